@@ -1,0 +1,58 @@
+/* The device table: everything that core asks of a CPU or a GPU. It knows no tape and no layer. */
+#ifndef PH_DEVICE_DEVICE_H
+#define PH_DEVICE_DEVICE_H
+
+#include "device/kernels.h"
+
+typedef struct ph_backend ph_backend;
+
+/* The first bad index that a kernel met. The kernel skips that element and stays in bounds. */
+typedef struct ph_fault {
+    int64_t position; /* among the indices or labels */
+    double value;
+    int64_t limit;
+} ph_fault;
+
+/* An open device. A back end's own struct begins with this one. */
+typedef struct ph_device {
+    const ph_backend *backend;
+    ph_fault fault;   /* the cause of the last PHOT_ERROR_INDEX */
+    char detail[256]; /* the cause of any other failure, where a library gave one */
+} ph_device;
+
+/*
+ * Calls take effect in order, but may return before they do. So a fault is PHOT_ERROR_INDEX either
+ * from the kernel that met it or, on an asynchronous device, from the next `download` or `wait`.
+ * A warm kernel never calls the system allocator.
+ */
+struct ph_backend {
+    void (*close)(ph_device *device);
+    /* Lines for people: the hardware, and the kernels and libraries in use. */
+    void (*describe)(ph_device *device, char *text, size_t capacity);
+
+    /* Aligned for any kernel; NULL if there is no room. Core caches what it gets. */
+    void *(*allocate)(ph_device *device, size_t bytes);
+    void (*release)(ph_device *device, void *memory);
+    /* The host's memory is free for reuse as soon as these return. */
+    phot_status (*upload)(ph_device *device, void *to, const void *host, size_t bytes);
+    phot_status (*download)(ph_device *device, void *host, const void *from, size_t bytes);
+    phot_status (*wait)(ph_device *device);
+
+    phot_status (*map)(ph_device *device, const ph_map_args *args);
+    phot_status (*copy)(ph_device *device, const ph_copy_args *args);
+    phot_status (*ramp)(ph_device *device, const ph_ramp_args *args);
+    phot_status (*reduce)(ph_device *device, const ph_reduce_args *args);
+    phot_status (*cumsum)(ph_device *device, const ph_cumsum_args *args);
+    phot_status (*random)(ph_device *device, const ph_random_args *args);
+    phot_status (*to_index)(ph_device *device, const ph_to_index_args *args);
+    phot_status (*gather)(ph_device *device, const ph_gather_args *args);
+    phot_status (*scatter_add)(ph_device *device, const ph_gather_args *args);
+    phot_status (*matmul)(ph_device *device, const ph_matmul_args *args);
+    phot_status (*dense)(ph_device *device, const ph_dense_args *args);
+    phot_status (*dense_grad)(ph_device *device, const ph_dense_grad_args *args);
+    phot_status (*loss)(ph_device *device, const ph_loss_args *args);
+    phot_status (*all_finite)(ph_device *device, const ph_all_finite_args *args);
+    phot_status (*adam)(ph_device *device, const ph_adam_args *args);
+};
+
+#endif

@@ -1,0 +1,51 @@
+/* The machinery behind the API's macros. A name that ends in an underscore is private. */
+#ifndef PHOT_MACROS_H
+#define PHOT_MACROS_H
+
+/* Declarations between these two are exported, with C linkage. */
+// clang-format off
+#ifdef __cplusplus
+#define PHOT_BEGIN_DECLS extern "C" { _Pragma("GCC visibility push(default)")
+#define PHOT_END_DECLS _Pragma("GCC visibility pop") }
+#define PHOT_LITERAL_(type) type
+#else
+#define PHOT_BEGIN_DECLS _Pragma("GCC visibility push(default)")
+#define PHOT_END_DECLS _Pragma("GCC visibility pop")
+#define PHOT_LITERAL_(type) (type)
+#endif
+// clang-format on
+
+#define PHOT_PRINTF_(string, first) __attribute__((format(printf, string, first)))
+
+#define PHOT_COUNT_(...) PHOT_NINTH_(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define PHOT_NINTH_(a, b, c, d, e, f, g, h, ninth, ...) ninth
+
+#define PHOT_JOIN_(a, b) a##b
+#define PHOT_NUMBERED_(stem, number) PHOT_JOIN_(stem, number)
+#define PHOT_UNIQUE_(stem) PHOT_NUMBERED_(stem, __COUNTER__)
+
+#ifdef __clang__
+#define PHOT_ALLOW_OVERRIDES_ _Pragma("GCC diagnostic ignored \"-Winitializer-overrides\"")
+#else
+#define PHOT_ALLOW_OVERRIDES_ _Pragma("GCC diagnostic ignored \"-Woverride-init\"")
+#endif
+
+/**
+ * A pointer to an options struct of `type`, valid to the end of the enclosing block. The arguments
+ * are designated initialisers, and a later one overrides an earlier one, so defaults go first.
+ */
+#define PHOT_OPTIONS(type, ...) PHOT_OPTIONS_(PHOT_UNIQUE_(phot_options_), type, __VA_ARGS__)
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `local` are a type and a declarator
+#define PHOT_OPTIONS_(local, type, ...)                   \
+    ((const type[]){__extension__({                       \
+        _Pragma("GCC diagnostic push")                    \
+        PHOT_ALLOW_OVERRIDES_                             \
+        type local = {.size = sizeof(type), __VA_ARGS__}; \
+        _Pragma("GCC diagnostic pop")                     \
+        local;                                            \
+    })})
+// NOLINTEND(bugprone-macro-parentheses)
+// clang-format on
+
+#endif

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Checks the given files, or every file in the project.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source scripts/common.sh
+
+need_packages "${TEST_PACKAGES[@]}" git clang-format clang-tidy shellcheck
+need_python_packages lint ruff mypy numpy
+if (($#)); then
+    files=("$@")
+else
+    mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+fi
+
+matching() {
+    printf '%s\n' "${files[@]}" | grep -E "$1" || true
+}
+
+# clang-tidy needs a file's compile command, which an optional module has only where it is built.
+compiled() {
+    while read -r file; do
+        if grep -qF "\"file\": \"$PWD/$file\"" build/compile_commands.json; then echo "$file"; fi
+    done
+}
+
+configure_in build "${STRICT[@]}"
+matching '\.(c|h|cu|cuh|cpp)$' | xargs -r clang-format --dry-run --Werror
+matching '\.sh$|^run$|^\.ci/run$' | xargs -r shellcheck --external-sources
+matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" check --quiet
+matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" format --quiet --diff
+matching '^scripts/.*\.py$' | xargs -r "$CACHE/lint/bin/mypy" --strict
+matching '\.c$' | compiled | xargs -r -n 2 -P "$(nproc)" clang-tidy -p build --quiet \
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+echo "Lint passed."

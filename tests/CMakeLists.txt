@@ -1,0 +1,25 @@
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
+
+# Criterion lets a leak or undefined behaviour pass unless the sanitizers abort.
+set(PHOT_TEST_ENVIRONMENT ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=halt_on_error=1)
+
+# phot_add_tests(NAME [SOURCES file...] [LIBRARIES library...])
+# Builds the sources (by default, this folder's C files) as the Criterion program tests/NAME.
+function(phot_add_tests name)
+    cmake_parse_arguments(tests "" "" "SOURCES;LIBRARIES" ${ARGN})
+    if(NOT tests_SOURCES)
+        file(GLOB tests_SOURCES CONFIGURE_DEPENDS *.c)
+    endif()
+    add_executable(test_${name} ${tests_SOURCES})
+    phot_use_internals(test_${name})
+    target_link_libraries(test_${name} PRIVATE ${tests_LIBRARIES} phot PkgConfig::criterion)
+    target_compile_definitions(test_${name} PRIVATE
+        PHOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PHOT_BINARY_DIR="${PROJECT_BINARY_DIR}")
+    set_target_properties(test_${name} PROPERTIES
+        OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+    add_test(NAME ${name} COMMAND test_${name} --jobs 1)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${PHOT_TEST_ENVIRONMENT}" TIMEOUT 600)
+endfunction()
+
+phot_add_subdirectories(support device device/* core core/* layers layers/* losses optim data data/*
+                        ext/* examples)
