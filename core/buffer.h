@@ -1,0 +1,44 @@
+/* Sites (open devices) and their buffers: counted blocks of tensor memory, cached by size. */
+#ifndef PH_CORE_BUFFER_H
+#define PH_CORE_BUFFER_H
+
+#include "core/context.h"
+
+enum { PH_BUFFER_CLASSES = 232, PH_BORROWED = -1 };
+
+typedef struct ph_buffer {
+    void *data;
+    ph_site *site;
+    struct ph_buffer *next; /* in the cache */
+    int64_t refs;
+    uint32_t version; /* counts in-place writes */
+    int size_class;   /* or PH_BORROWED */
+} ph_buffer;
+
+struct ph_site {
+    phot_context *ctx;
+    phot_device id;
+    ph_device *device;
+    ph_buffer *cache[PH_BUFFER_CLASSES];
+};
+
+/* The site of a device, opened on first use. NULL, with the error set, if it is not usable. */
+ph_site *ph_site_of(phot_context *ctx, phot_device device);
+void ph_sites_close(phot_context *ctx);
+
+/* "cpu" or "cuda:N". */
+phot_text ph_device_name(phot_device device);
+
+/* Each returns a buffer with one reference, or NULL with the error set. */
+ph_buffer *ph_buffer_new(ph_site *site, size_t bytes);
+ph_buffer *ph_buffer_borrow(ph_site *site, void *data);
+
+void ph_buffer_release(ph_buffer *buffer);
+void ph_buffers_trim(ph_site *site);
+
+/* Runs a kernel of the device table, as in PH_LAUNCH(site, map, &args, "add"). True on success. */
+#define PH_LAUNCH(site, kernel, args, what)   \
+    ph_device_ok((site)->ctx, (site)->device, \
+                 (site)->device->backend->kernel((site)->device, args), what)
+
+#endif

@@ -1,0 +1,69 @@
+/* The tape: the ops that depend on one derivative call's inputs, in the order in which they ran. */
+#ifndef PH_CORE_TAPE_H
+#define PH_CORE_TAPE_H
+
+#include "core/op.h"
+
+enum { PH_UNTRACKED = -1 };
+
+/* A node's reference to an operand or to its result. */
+typedef struct ph_link {
+    ph_value *value;
+    int32_t entry;    /* its position on the tape, or PH_UNTRACKED */
+    uint32_t version; /* of its buffer, if it is kept */
+    bool kept;        /* whether the node holds its elements */
+} ph_link;
+
+typedef struct ph_node {
+    struct ph_node *previous, *next;
+    const ph_op *op;
+    const void *attributes;
+    ph_place place;
+    ph_value *aux[PH_MAX_AUX];
+    int count;
+    ph_link out;
+    ph_link in[];
+} ph_node;
+
+typedef enum ph_tape_mode {
+    PH_TAPE_FUSED,    /* keep composite ops whole: best for one backward pass */
+    PH_TAPE_EXPANDED, /* record their expansions: best for forward mode */
+    PH_TAPE_TRACE     /* keep them whole, and also follow ops that have no derivative */
+} ph_tape_mode;
+
+/* Entries number the tape's values: first the watched float tensors, then each node's result. */
+struct ph_tape {
+    phot_context *ctx;
+    int level; /* while recording */
+    ph_node *first, *last;
+    int32_t entry_count;
+    ph_value *input, *output; /* each a tensor or a tuple */
+    int32_t *output_entries;  /* for each tensor in `output`, depth first */
+    int64_t output_count;
+    bool was_read; /* the host read a tracked value, and may have branched on it */
+};
+
+/* Records f(x) on a new level. Whether or not that succeeds, free the tape afterwards. */
+bool ph_tape_record(ph_tape *tape, ph_tape_mode mode, phot_tensor (*f)(phot_tensor, void *),
+                    phot_tensor x, void *user);
+void ph_tape_free(ph_tape *tape);
+
+/* Reverse mode, from u shaped like the output. Consuming frees each node as it is passed. */
+phot_tensor ph_tape_pull(ph_tape *tape, phot_tensor u, bool consume);
+/* The gradient of an output with one element. Consumes the tape. */
+phot_tensor ph_tape_gradient(ph_tape *tape);
+/* Forward mode, from v shaped like the input. */
+phot_tensor ph_tape_push(ph_tape *tape, phot_tensor v);
+
+/* Adds the call to the tape of each of the levels. */
+void ph_record(const ph_call *call, ph_value *out, uint32_t levels);
+/* Takes a closed tape's last node off it. */
+void ph_tape_drop_last(ph_tape *tape);
+/* Tells the levels that track a value that the host has read it. */
+void ph_note_read(const ph_value *value);
+
+/* A node's derivative rules (rules.c). Both return held values, and NULL stands for zero. */
+void ph_node_pull(const ph_node *node, ph_value *g, ph_value **gradients);
+ph_value *ph_node_push(const ph_node *node, ph_value *const *tangents);
+
+#endif

@@ -1,0 +1,53 @@
+/* The inside of a tree. */
+#ifndef PH_CORE_TREE_H
+#define PH_CORE_TREE_H
+
+#include <phot/tree.h>
+
+#include "core/path.h"
+#include "core/scope.h"
+
+typedef struct ph_leaf {
+    const ph_path *path;
+    ph_value *value;
+    uint32_t source; /* the leaf that it is tied to, which is not itself tied; or its own index */
+} ph_leaf;
+
+struct ph_tree {
+    phot_context *ctx;
+    ph_tree *next; /* in its owner's list or the free list */
+    ph_leaf *leaves;
+    uint32_t count, capacity;
+    uint32_t generation;
+    uint32_t cursor; /* where the next search starts: leaves are mostly read in order */
+};
+
+/* NULL for NULL or a failed context; also for a freed tree, which sets the error. */
+ph_tree *ph_tree_of(const phot_tree *tree);
+/* The same, and an error if the tree is another context's. */
+ph_tree *ph_tree_in(phot_context *ctx, const phot_tree *tree);
+/* The pointer that users hold. NULL for NULL or a failed context. */
+phot_tree *ph_tree_handle(ph_tree *tree);
+
+/* A tree in the current scope with the same leaves as `like`, which may be NULL. */
+ph_tree *ph_tree_clone(phot_context *ctx, const ph_tree *like);
+
+/* NULL if there is no leaf at `path`. */
+ph_leaf *ph_tree_find(ph_tree *tree, const ph_path *path);
+/* Adds or replaces a leaf, adding a hold on `value`. */
+void ph_tree_put(ph_tree *tree, const ph_path *path, ph_value *value);
+/* Sets the error for a missing leaf, naming the nearest path. `what` is "parameter", say. */
+void ph_tree_missing(const ph_tree *tree, const ph_path *path, const char *what);
+/* Gives each tied leaf the value of its source. */
+void ph_tree_follow_ties(ph_tree *tree);
+
+/* Whether leaf `index` is a float leaf and not tied to another. */
+static inline bool ph_is_variable(const ph_tree *tree, uint32_t index) {
+    const ph_leaf *leaf = &tree->leaves[index];
+    return leaf->source == index && ph_is_float(leaf->value->view.dtype);
+}
+
+void ph_tree_recycle(ph_tree *tree);
+void ph_trees_close(phot_context *ctx);
+
+#endif

@@ -1,0 +1,102 @@
+/* The context, which owns everything: errors, scopes, devices and settings. */
+#ifndef PHOT_CONTEXT_H
+#define PHOT_CONTEXT_H
+
+#include <stdio.h>
+
+#include <phot/types.h>
+
+PHOT_BEGIN_DECLS
+
+/** One thread uses a context at a time. Any number of contexts can run at once. */
+typedef struct phot_context phot_context;
+
+/** The library's version, as "major.minor.patch". */
+const char *phot_version(void);
+
+/**
+ * Opens a context. Returns NULL if out of memory, which every function takes as a failed context.
+ * The environment variables PHOT_THREADS and PHOT_KERNELS preset the settings below.
+ */
+phot_context *phot_open(void);
+
+/** Frees the context and everything made in it. */
+void phot_close(phot_context *ctx);
+
+/**
+ * Frees a layer, loss, optimiser, schedule, loader, trainer or tape ahead of its context. Other
+ * objects that were built on it keep working. NULL is ignored.
+ */
+void phot_free(void *object);
+
+/** Gives the memory that is cached for future tensors back to the system. */
+void phot_trim(phot_context *ctx);
+
+/*
+ * Errors. The context keeps the first one. Until it is cleared, calls return inert handles or NULL,
+ * reads give NaN, loaders end, and nothing is updated or saved. So a program checks once.
+ */
+
+/** The kind of the context's error, or PHOT_OK. */
+phot_status phot_error(const phot_context *ctx);
+
+/** The error's cause, or "". Valid until the error is cleared. */
+const char *phot_error_message(const phot_context *ctx);
+
+/** Forgets the error. Handles that were returned meanwhile stay inert. */
+void phot_clear_error(phot_context *ctx);
+
+/** Waits for every device, then prints the error and returns 1 if there is one, or returns 0. */
+int phot_report(phot_context *ctx, FILE *stream);
+
+/** Sets the error unless there is one. Inside a layer, the layer's path goes before the message. */
+void phot_fail(phot_context *ctx, phot_status status, const char *format, ...) PHOT_PRINTF_(3, 4);
+
+/** Receives warnings and notes, each a line with no newline. Without one they are dropped. */
+void phot_set_log(phot_context *ctx, void (*log)(const char *message, void *user), void *user);
+
+/**
+ * While on, the first op to produce a NaN, forward or backward, is an error that names its layer.
+ * It reads every result back, so it is slow.
+ */
+void phot_set_nan_check(phot_context *ctx, bool on);
+
+/*
+ * Scopes. Each tensor and tree belongs to the scope that was innermost when it was returned, and
+ * goes with it. Using one after that is an error. The outermost scope lasts as long as the context.
+ */
+
+typedef struct phot_scope {
+    phot_context *ctx;
+    uint64_t id;
+} phot_scope;
+
+/** Begins a scope inside the current one. */
+phot_scope phot_scope_begin(phot_context *ctx);
+
+/** Ends a scope and any still open inside it. Works after an error too. */
+void phot_scope_end(phot_scope scope);
+
+/* Devices. */
+
+/** The first GPU if there is a usable one, or else the CPU. */
+phot_device phot_best_device(phot_context *ctx);
+
+/** The device called "auto", "cpu", "cuda" or "cuda:N". If it is not usable, the error says why. */
+phot_device phot_find_device(phot_context *ctx, const char *name);
+
+/** Prints the CPU kernels in use, the BLAS build and the GPUs. */
+void phot_print_devices(phot_context *ctx, FILE *stream);
+
+/** Waits until every device has finished its work, and reports any fault that it met. */
+void phot_wait(phot_context *ctx);
+
+/** Sets the number of CPU threads. Zero, the default, means one for each available core. */
+void phot_set_threads(phot_context *ctx, int count);
+
+/** Overrides the choice of CPU kernels with "avx512", "avx2" or "portable". */
+void phot_set_kernels(phot_context *ctx, const char *name);
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,86 @@
+/* Derivatives of C functions. They nest: a function may itself take derivatives. */
+#ifndef PHOT_DERIVATIVE_H
+#define PHOT_DERIVATIVE_H
+
+#include <phot/tree.h>
+
+PHOT_BEGIN_DECLS
+
+/**
+ * A function to differentiate, written with Phot's ops. It runs in a scope of its own. Its argument
+ * may be a tuple, and then so are gradients and tangents, with PHOT_NONE for what is not float.
+ */
+typedef phot_tensor (*phot_function)(phot_tensor x, void *user);
+
+/** The gradient at x of a function whose result has one element. */
+phot_tensor phot_grad(phot_function f, phot_tensor x, void *user);
+
+/** As phot_grad, and also stores f(x) in *value. */
+phot_tensor phot_value_and_grad(phot_function f, phot_tensor x, void *user, phot_tensor *value);
+
+/** The gradient with respect to a tree, as a tree like it. `value` may be NULL. */
+phot_tree *phot_tree_grad(phot_tensor (*f)(const phot_tree *params, void *user),
+                          const phot_tree *params, void *user, phot_tensor *value);
+
+/** x as a constant, through which no derivative flows. */
+phot_tensor phot_stop_gradient(phot_tensor x);
+
+/** A recording of one evaluation of a function, for any number of products with its Jacobian J. */
+typedef struct phot_tape phot_tape;
+
+/** Evaluates and records f(x), which may be a tuple. Free the tape with phot_free. */
+phot_tape *phot_linearize(phot_function f, phot_tensor x, void *user);
+
+/** The recorded f(x). */
+phot_tensor phot_tape_value(const phot_tape *tape);
+
+/** Reverse mode: the transpose of J times u, where u is shaped like f(x). */
+phot_tensor phot_vjp(phot_tape *tape, phot_tensor u);
+
+/** Forward mode: J times v, where v is shaped like x. */
+phot_tensor phot_jvp(phot_tape *tape, phot_tensor v);
+
+/** The Hessian at x of a function whose result has one element, times v. */
+phot_tensor phot_hvp(phot_function f, phot_tensor x, phot_tensor v, void *user);
+
+/** The Jacobian, with the axes of f(x) and then those of x. It takes the cheaper mode. */
+phot_tensor phot_jacobian(phot_function f, phot_tensor x, void *user);
+
+/** The Hessian, with the axes of x twice, of a function whose result has one element. */
+phot_tensor phot_hessian(phot_function f, phot_tensor x, void *user);
+
+/*
+ * For a function in which each row of the result depends on the same row of x alone, such as a
+ * model in test mode. These take as many passes as one row would.
+ */
+
+/** Each row's Jacobian: [rows, out..., in...]. */
+phot_tensor phot_batch_jacobian(phot_function f, phot_tensor x, void *user);
+
+/** Each row's Hessian, [rows, in..., in...], where f gives one number a row. */
+phot_tensor phot_batch_hessian(phot_function f, phot_tensor x, void *user);
+
+/** Each row's sum of unmixed second derivatives, shaped like f(x). */
+phot_tensor phot_laplacian(phot_function f, phot_tensor x, void *user);
+
+/**
+ * An op with its own derivative. x is a tensor or a tuple of tensors, and y is a float tensor.
+ * The struct must outlive the tapes that use it.
+ */
+typedef struct phot_custom_op {
+    size_t size; /**< sizeof(phot_custom_op) */
+    const char *name;
+    /** Computes y by any means, such as reading x back and calling other code. */
+    phot_tensor (*forward)(phot_tensor x, void *user);
+    /** The transposed Jacobian times u, shaped like x. Written with ops, it gives higher orders. */
+    phot_tensor (*vjp)(phot_tensor x, phot_tensor y, phot_tensor u, void *user);
+    /** The Jacobian times v. If NULL it follows from `vjp`, which must then apply ops to u. */
+    phot_tensor (*jvp)(phot_tensor x, phot_tensor y, phot_tensor v, void *user);
+} phot_custom_op;
+
+/** Applies a custom op. */
+phot_tensor phot_apply_op(const phot_custom_op *op, phot_tensor x, void *user);
+
+PHOT_END_DECLS
+
+#endif

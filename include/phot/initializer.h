@@ -1,0 +1,32 @@
+/* Initialisers for parameters. */
+#ifndef PHOT_INITIALIZER_H
+#define PHOT_INITIALIZER_H
+
+#include <phot/random.h>
+
+PHOT_BEGIN_DECLS
+
+/** How to draw a parameter, by PyTorch's formulas. */
+typedef enum phot_initializer {
+    PHOT_FAN_IN_UNIFORM, /**< within 1 / sqrt(fan in): PyTorch's default for weights and biases */
+    PHOT_GLOROT_UNIFORM,
+    PHOT_GLOROT_NORMAL,
+    PHOT_KAIMING_UNIFORM, /**< with relu's gain */
+    PHOT_KAIMING_NORMAL,
+    PHOT_NORMAL,
+    PHOT_ZEROS,
+    PHOT_ONES
+} phot_initializer;
+
+/** Their names in a config, as an option's `choices`. */
+#define PHOT_INITIALIZER_NAMES                                                                     \
+    ((const char *const[]){"fan_in_uniform", "glorot_uniform", "glorot_normal", "kaiming_uniform", \
+                           "kaiming_normal", "normal", "zeros", "ones", NULL})
+
+/** An f32 host tensor for a layer whose units have those numbers of inputs and outputs. */
+phot_tensor phot_initialize(phot_context *ctx, phot_rng *rng, phot_initializer initializer,
+                            phot_shape shape, int64_t fan_in, int64_t fan_out);
+
+PHOT_END_DECLS
+
+#endif

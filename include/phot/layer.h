@@ -1,0 +1,54 @@
+/* Layers: descriptions that hold no parameters and no state. The caller holds both, as trees. */
+#ifndef PHOT_LAYER_H
+#define PHOT_LAYER_H
+
+#include <phot/descriptor.h>
+#include <phot/random.h>
+#include <phot/tree.h>
+
+PHOT_BEGIN_DECLS
+
+typedef struct phot_layer phot_layer;
+
+/**
+ * A layer by its name in the config, with that layer's options struct, or NULL for the defaults.
+ * C code calls a macro instead, such as phot_dense(ctx, .out = 8).
+ */
+phot_layer *phot_layer_new(phot_context *ctx, const char *type, const void *options);
+
+/** Fills an options struct of `size` bytes with the defaults of a type of layer. */
+void phot_layer_defaults(phot_context *ctx, const char *type, void *options, size_t size);
+
+/** Names a layer, for its parent to use in paths instead of layer_N, and returns it. */
+phot_layer *phot_named(const char *name, phot_layer *layer);
+
+/**
+ * In place: fills in the input sizes that the model's options left at zero, from a sample batch.
+ * Returns what a freshly initialised model would give for it, in f32 on the host.
+ */
+phot_tensor phot_infer_sizes(phot_layer *model, phot_tensor x);
+
+/** Fresh parameters, in f32 on the host. */
+phot_tree *phot_init_params(const phot_layer *model, phot_rng *rng);
+
+/** Fresh state, in training mode, on the host. */
+phot_tree *phot_init_state(const phot_layer *model, phot_rng *rng);
+
+/** The same state in test mode: no dropout, and running statistics in place of the batch's. */
+phot_tree *phot_test_mode(const phot_tree *state);
+
+/** The same state in training mode. */
+phot_tree *phot_train_mode(const phot_tree *state);
+
+typedef struct phot_output {
+    phot_tensor y;
+    phot_tree *state;
+} phot_output;
+
+/** The model's output and new state. It changes none of its arguments. */
+phot_output phot_apply(const phot_layer *model, phot_tensor x, const phot_tree *params,
+                       const phot_tree *state);
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,66 @@
+/* Loaders: a data set as a sequence of batches. */
+#ifndef PHOT_LOADER_H
+#define PHOT_LOADER_H
+
+#include <phot/tensor.h>
+
+PHOT_BEGIN_DECLS
+
+/** Some rows of a data set. x and y may be tuples, so a batch holds any number of tensors. */
+typedef struct phot_batch {
+    phot_tensor x, y;
+} phot_batch;
+
+typedef struct phot_loader phot_loader;
+
+typedef struct phot_loader_options {
+    size_t size;
+    int64_t batch_size; /**< 32 by default */
+    bool shuffle;       /**< true by default; the order depends on the seed and the epoch alone */
+    bool drop_last;     /**< leave out an epoch's last batch if it is short */
+    phot_device device; /**< where the batches go */
+    uint64_t seed;
+    /** Runs on each batch once it is on the device, so that data can be stored compactly. */
+    phot_batch (*transform)(phot_batch batch, void *user);
+    void *user;
+} phot_loader_options;
+
+/** Fills an options struct of `size` bytes with the defaults. */
+void phot_loader_defaults(phot_loader_options *options, size_t size);
+
+/**
+ * A loader over the rows of x and y, which it keeps alive without copying. Each is a tensor, a
+ * one-hot or a tuple, and y may be PHOT_NONE. In C the options are trailing arguments.
+ */
+phot_loader *phot_loader_new(phot_tensor x, phot_tensor y, const phot_loader_options *options);
+
+/**
+ * Stores the next batch, which lasts until the next call. Returns false after an error, and once at
+ * the end of each epoch; the call after that begins the next epoch.
+ */
+bool phot_next(phot_loader *loader, phot_batch *batch);
+
+/** The number of batches in an epoch. */
+int64_t phot_loader_batches(const phot_loader *loader);
+
+/** Which batch comes next. Both numbers count from zero. */
+typedef struct phot_position {
+    int64_t epoch, batch;
+} phot_position;
+
+/** Where the loader is. */
+phot_position phot_loader_position(const phot_loader *loader);
+
+/** Moves the loader, as to resume a run. */
+void phot_loader_seek(phot_loader *loader, phot_position position);
+
+#ifndef __cplusplus
+#define PHOT_LOADER_DEFAULTS_ .batch_size = 32, .shuffle = true
+#define PHOT_LOADER_(x, y, ...) \
+    (phot_loader_new)(x, y, PHOT_OPTIONS(phot_loader_options, PHOT_LOADER_DEFAULTS_, __VA_ARGS__))
+#define phot_loader_new(...) PHOT_LOADER_(__VA_ARGS__, )
+#endif
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,189 @@
+/* Tensors: making them, asking about them, moving them and reading them back. */
+#ifndef PHOT_TENSOR_H
+#define PHOT_TENSOR_H
+
+#include <phot/context.h>
+
+PHOT_BEGIN_DECLS
+
+/**
+ * A handle to an array, passed by value. Its fields are private. Ops never change their operands,
+ * and a result may share their memory; only functions documented as in-place write to a tensor.
+ */
+typedef struct phot_tensor {
+    phot_context *ctx;
+    uint64_t id;
+} phot_tensor;
+
+/** No tensor, where one is optional. A zeroed handle is the same. */
+#define PHOT_NONE (PHOT_LITERAL_(phot_tensor){NULL, 0})
+
+/** Whether the handle is PHOT_NONE, or the inert result of a call that failed. */
+bool phot_is_none(phot_tensor x);
+
+/** The context that x was made in. */
+phot_context *phot_context_of(phot_tensor x);
+
+/** The shape; PHOT_SCALAR after an error. */
+phot_shape phot_shape_of(phot_tensor x);
+
+/** The number of axes. */
+int phot_rank(phot_tensor x);
+
+/** The size of an axis. Here and everywhere, a negative axis counts from the end. */
+int64_t phot_dim(phot_tensor x, int axis);
+
+/** The number of elements. */
+int64_t phot_count(phot_tensor x);
+
+/** The element type. */
+phot_dtype phot_dtype_of(phot_tensor x);
+
+/** Where the elements are. */
+phot_device phot_device_of(phot_tensor x);
+
+/** "f32", "f64", "i64", "i32", "u8" or "bool". */
+const char *phot_dtype_name(phot_dtype dtype);
+
+/** Whether two shapes are the same. */
+bool phot_shape_equal(phot_shape a, phot_shape b);
+
+/** A shape as text, for messages: printf("%s", phot_shape_text(shape).text) gives "[32, 4]". */
+typedef struct phot_text {
+    char text[184];
+} phot_text;
+phot_text phot_shape_text(phot_shape shape);
+
+/* Making tensors. */
+
+/**
+ * The dtype and device of a new tensor; by default f32 on the CPU. In C, pass these as trailing
+ * arguments: phot_zeros(ctx, shape, .dtype = PHOT_F64). Other languages pass a pointer, or NULL.
+ */
+typedef struct phot_tensor_options {
+    size_t size;
+    phot_dtype dtype;
+    phot_device device;
+    phot_tensor like; /**< take both from this tensor instead */
+} phot_tensor_options;
+
+/** A tensor with every element set to `value`. phot_zeros and phot_ones take (ctx, shape). */
+phot_tensor phot_full(phot_context *ctx, phot_shape shape, double value,
+                      const phot_tensor_options *options);
+
+/** The vector start, start + step, ... up to but not including `stop`. */
+phot_tensor phot_arange(phot_context *ctx, double start, double stop, double step,
+                        const phot_tensor_options *options);
+
+/** `count` evenly spaced floats from `first` to `last`, both included. */
+phot_tensor phot_linspace(phot_context *ctx, double first, double last, int64_t count,
+                          const phot_tensor_options *options);
+
+/** The n by n identity matrix. */
+phot_tensor phot_eye(phot_context *ctx, int64_t n, const phot_tensor_options *options);
+
+/** A host tensor holding a copy of a row-major array. */
+phot_tensor phot_from_array(phot_context *ctx, const void *data, phot_dtype dtype,
+                            phot_shape shape);
+
+/**
+ * A host tensor over the caller's row-major array, which must outlive it and every view of it.
+ * Each side sees what the other writes; do not write between a forward pass and its backward pass.
+ */
+phot_tensor phot_borrow(phot_context *ctx, void *data, phot_dtype dtype, phot_shape shape);
+
+/* Converting and copying. */
+
+/** x in another dtype. Floats truncate to integers, saturating. Expands a one-hot. */
+phot_tensor phot_cast(phot_tensor x, phot_dtype dtype);
+
+/** x on another device; x itself if it is there already. Also moves one-hots and tuples. */
+phot_tensor phot_to(phot_tensor x, phot_device device);
+
+/** A contiguous copy of x that shares no memory with it. */
+phot_tensor phot_copy(phot_tensor x);
+
+/** A copy of x in another context. No other thread may be using either context. */
+phot_tensor phot_copy_to_context(phot_tensor x, phot_context *ctx);
+
+/** In place: overwrites `target` with `source`, broadcast. They share a dtype and a device. */
+void phot_copy_into(phot_tensor target, phot_tensor source);
+
+/** A handle to x that belongs to the scope around `scope`, and so outlasts it. */
+phot_tensor phot_keep(phot_scope scope, phot_tensor x);
+
+/** Ends the scope and returns x, kept. */
+phot_tensor phot_scope_return(phot_scope scope, phot_tensor x);
+
+/* Reading back. */
+
+/** Fetches the value of a tensor with one element, such as a loss, from any device. */
+double phot_item(phot_tensor x);
+
+/**
+ * Fetches all of x from any device into `data`, row-major and converted to `dtype`. `count` must
+ * be its number of elements. After an error it fills `data` with NaN (or zero) and returns false.
+ */
+bool phot_read(phot_tensor x, void *data, phot_dtype dtype, int64_t count);
+
+/** Reads one element, as in phot_get(x, PHOT_SHAPE(i, j)), subject to phot_set_element_reads. */
+double phot_get(phot_tensor x, phot_shape position);
+
+/**
+ * When phot_get may read an element. On a GPU each read waits for the device, and a number read
+ * from a value that is being differentiated silently drops out of the derivative.
+ */
+typedef enum phot_element_reads {
+    PHOT_READS_ON_HOST,  /**< the default: only host tensors that are not being differentiated */
+    PHOT_READS_ALLOWED,  /**< always */
+    PHOT_READS_WARN,     /**< always, with one warning to the log where the default would fail */
+    PHOT_READS_FORBIDDEN /**< never, to find such reads without a GPU */
+} phot_element_reads;
+
+/** Sets the policy until the current scope ends. */
+void phot_set_element_reads(phot_context *ctx, phot_element_reads policy);
+
+/** Prints x's dtype, shape and values, leaving out the middle of long axes. */
+void phot_print(phot_tensor x, FILE *stream);
+
+/*
+ * Tuples. A tuple carries several tensors in one handle: a batch with many columns, a layer with
+ * several inputs or outputs, a function of several variables. Members may be tuples or PHOT_NONE.
+ */
+
+/** A tuple of `count` members. In C, phot_tuple(a, b, c) counts them. */
+phot_tensor phot_tuple_of(phot_context *ctx, const phot_tensor *members, int64_t count);
+
+/** Whether x is a tuple. */
+bool phot_is_tuple(phot_tensor x);
+
+/** The number of members. A tensor counts as a tuple of itself alone. */
+int64_t phot_member_count(phot_tensor tuple);
+
+/** One member, counting from zero. */
+phot_tensor phot_member(phot_tensor tuple, int64_t index);
+
+/** phot_tuple_of, taking the context from the members. */
+phot_tensor phot_tuple_(const phot_tensor *members, int64_t count);
+
+#ifndef __cplusplus
+#define PHOT_PLACED_(...) \
+    (&(const phot_tensor_options){.size = sizeof(phot_tensor_options), __VA_ARGS__})
+#define PHOT_PLACE_2_(f, a, b, ...) f(a, b, PHOT_PLACED_(__VA_ARGS__))
+#define PHOT_PLACE_3_(f, a, b, c, ...) f(a, b, c, PHOT_PLACED_(__VA_ARGS__))
+#define PHOT_PLACE_4_(f, a, b, c, d, ...) f(a, b, c, d, PHOT_PLACED_(__VA_ARGS__))
+#define PHOT_FILLED_(value, ctx, shape, ...) \
+    (phot_full)(ctx, shape, value, PHOT_PLACED_(__VA_ARGS__))
+
+#define phot_zeros(...) PHOT_FILLED_(0, __VA_ARGS__, )
+#define phot_ones(...) PHOT_FILLED_(1, __VA_ARGS__, )
+#define phot_full(...) PHOT_PLACE_3_((phot_full), __VA_ARGS__, )
+#define phot_arange(...) PHOT_PLACE_4_((phot_arange), __VA_ARGS__, )
+#define phot_linspace(...) PHOT_PLACE_4_((phot_linspace), __VA_ARGS__, )
+#define phot_eye(...) PHOT_PLACE_2_((phot_eye), __VA_ARGS__, )
+#define phot_tuple(...) phot_tuple_((const phot_tensor[]){__VA_ARGS__}, PHOT_COUNT_(__VA_ARGS__))
+#endif
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,75 @@
+/* The training step. */
+#ifndef PHOT_TRAINER_H
+#define PHOT_TRAINER_H
+
+#include <phot/layer.h>
+#include <phot/loader.h>
+#include <phot/loss.h>
+#include <phot/optimizer.h>
+
+PHOT_BEGIN_DECLS
+
+typedef struct phot_trainer phot_trainer;
+
+/** What an objective returns. */
+typedef struct phot_outcome {
+    phot_tensor loss; /**< one element */
+    phot_tree *state; /**< the model's new state; NULL leaves it as it is */
+    phot_tree *stats; /**< any named tensors to report, or NULL */
+} phot_outcome;
+
+/** What training lowers, as a function of the parameters. It runs in a scope of its own. */
+typedef phot_outcome (*phot_objective)(const phot_layer *model, const phot_tree *params,
+                                       const phot_tree *state, phot_batch batch, void *user);
+
+/** Give a loss or an objective. Every default is zero. */
+typedef struct phot_trainer_options {
+    size_t size;
+    phot_loss *loss; /**< lowers loss(model(batch.x), batch.y) */
+    phot_objective objective;
+    void *user; /**< for the objective */
+} phot_trainer_options;
+
+/**
+ * A trainer that updates, in place, the tensors that `params` and `state` hold now. With an
+ * objective, `model` may be NULL. In C the options are trailing arguments.
+ */
+phot_trainer *phot_trainer_new(phot_layer *model, phot_tree *params, phot_tree *state,
+                               phot_optimizer *optimizer, const phot_trainer_options *options);
+
+/** The results of a step, which last until the trainer's next step. */
+typedef struct phot_step {
+    phot_tensor loss;
+    phot_tree *gradients;
+    phot_tree *state, *stats; /**< from the objective */
+    phot_tensor applied;      /**< a bool scalar, once applied: false if the step was skipped */
+} phot_step;
+
+/**
+ * Takes one step and returns the loss from before it. If the loss or a gradient is not finite, the
+ * step changes nothing and is no error; phot_last_step says so.
+ */
+phot_tensor phot_train_step(phot_trainer *trainer, phot_batch batch);
+
+/** The first half of a step, which changes nothing. Never NULL. */
+const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch);
+
+/** The second half: updates the parameters from `gradients`, and stores the step's new state. */
+void phot_apply_gradients(phot_trainer *trainer, const phot_tree *gradients);
+
+/** The latest step. Never NULL. */
+const phot_step *phot_last_step(const phot_trainer *trainer);
+
+/** The optimiser's state, which lasts as long as the trainer. To restore it, copy into it. */
+phot_tree *phot_trainer_optimizer_state(const phot_trainer *trainer);
+
+#ifndef __cplusplus
+#define PHOT_TRAINER_(model, params, state, optimizer, ...) \
+    (phot_trainer_new)(model, params, state, optimizer,     \
+                       PHOT_OPTIONS(phot_trainer_options, __VA_ARGS__))
+#define phot_trainer_new(...) PHOT_TRAINER_(__VA_ARGS__, )
+#endif
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,33 @@
+/* The inside of a layer, for code that walks a model. */
+#ifndef PH_LAYERS_LAYER_H
+#define PH_LAYERS_LAYER_H
+
+#include <phot/custom_layer.h>
+
+#include "core/component.h"
+
+typedef struct ph_child {
+    phot_layer *layer;
+    const char *name; /* its component in paths */
+} ph_child;
+
+struct phot_layer {
+    ph_component base;
+    ph_child *children;
+    int64_t child_count;
+};
+
+extern const ph_family ph_layers;
+
+/* Told of each layer once it has run, so children come before their parent. */
+typedef struct ph_layer_observer {
+    void (*visit)(const phot_layer *layer, const char *path, phot_tensor x, phot_tensor y,
+                  void *user);
+    void *user;
+} ph_layer_observer;
+
+/* phot_apply with an observer, which may be NULL. */
+phot_output ph_apply_observed(const phot_layer *model, phot_tensor x, const phot_tree *params,
+                              const phot_tree *state, const ph_layer_observer *observer);
+
+#endif
