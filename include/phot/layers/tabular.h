@@ -1,0 +1,32 @@
+/* The first layer of a model for tables. */
+#ifndef PHOT_LAYERS_TABULAR_H
+#define PHOT_LAYERS_TABULAR_H
+
+#include <phot/layer.h>
+
+PHOT_BEGIN_DECLS
+
+/**
+ * phot_tabular: a dense layer over numbers and one-hot categories side by side. Each category adds
+ * its row of `embedding` to numbers weight + bias, and the activation follows.
+ *
+ * Input       numbers [batch, in], or a tuple of those (or PHOT_NONE) and a one-hot
+ *             [batch, columns, categories + 1], whose last class is "unseen" and adds nothing
+ * Output      [batch, out]
+ * Parameters  weight [in, out], embedding [categories, out], bias [out]; none that would be empty
+ */
+typedef struct phot_tabular_options {
+    size_t size;
+    int64_t in, categories; /**< both zero leaves them to phot_infer_sizes */
+    int64_t out;
+    phot_activation activation;
+    int32_t reserved;
+} phot_tabular_options;
+
+#define PHOT_TABULAR_DEFAULTS_ (.activation = PHOT_IDENTITY)
+#define phot_tabular(...) \
+    PHOT_NEW(phot_layer_new, "tabular", phot_tabular_options, PHOT_TABULAR_DEFAULTS_, __VA_ARGS__, )
+
+PHOT_END_DECLS
+
+#endif

@@ -1,0 +1,112 @@
+/* Preprocessing: from raw data to a model's input, and from its outputs to labels or values. */
+#ifndef PHOT_PREPROCESS_H
+#define PHOT_PREPROCESS_H
+
+#include <phot/descriptor.h>
+#include <phot/loader.h>
+
+PHOT_BEGIN_DECLS
+
+/** For arrays, text or tables (see table.h). It never changes, and phot_free frees it early. */
+typedef struct phot_preprocessing phot_preprocessing;
+
+typedef enum phot_data_kind { PHOT_ARRAY_DATA, PHOT_TEXT_DATA, PHOT_TABLE_DATA } phot_data_kind;
+
+/** What it was made for. */
+phot_data_kind phot_preprocessing_kind(const phot_preprocessing *preprocessing);
+
+/** Prints what it does: for a table, each column's type, with notes. */
+void phot_print_preprocessing(const phot_preprocessing *preprocessing, FILE *stream);
+
+/** All of it as JSON text, which lasts as long as it does. NULL after an error. */
+const char *phot_preprocessing_json(const phot_preprocessing *preprocessing);
+
+/** The way back. */
+phot_preprocessing *phot_preprocessing_from_json(phot_context *ctx, const char *json);
+
+/**
+ * A loader's `transform`, whose `user` is the preprocessing. It makes x the model's input, on x's
+ * device, and gives a float y the same dtype. y may be PHOT_NONE. A table's batches need nothing.
+ */
+phot_batch phot_preprocess(phot_batch batch, void *preprocessing);
+
+/* Arrays. */
+
+/** The steps, in order. Every default is zero, which leaves the step out. */
+typedef struct phot_array_options {
+    size_t size;
+    int64_t onehot;      /**< x holds class indices below this; excludes the other steps */
+    phot_dtype dtype;    /**< the float type that x becomes */
+    bool keep_integers;  /**< leave an integer x as it is, for an embedding; likewise */
+    bool channels_first; /**< x is [batch, channels, ...], and its channels go last */
+    double divide_by;
+    phot_reals mean, std; /**< (x - mean) / std, with one number or one for each channel */
+} phot_array_options;
+
+/** Preprocessing for arrays. In C the options are trailing arguments. */
+phot_preprocessing *phot_array_preprocessing(phot_context *ctx, const phot_array_options *options);
+
+/* Text. */
+
+/** Every default is zero. */
+typedef struct phot_text_options {
+    size_t size;
+    bool bytes;  /**< tokens are bytes and not characters, as they are if the file is not UTF-8 */
+    bool onehot; /**< phot_preprocess makes x one-hot, for a model with no embedding */
+    int32_t reserved;
+} phot_text_options;
+
+/** Preprocessing whose one target has the symbols of a text file as its labels. */
+phot_preprocessing *phot_text_preprocessing(phot_context *ctx, const char *path,
+                                            const phot_text_options *options);
+
+/**
+ * A text file, which may be gzipped, as a vector of tokens for phot_windows: u8 for up to 256
+ * symbols, or else i32. Symbols that are not among the labels are left out, with a note to the log.
+ */
+phot_tensor phot_load_text(const phot_preprocessing *preprocessing, const char *path);
+
+/** The same for a string, such as a prompt. */
+phot_tensor phot_encode_text(const phot_preprocessing *preprocessing, const char *text);
+
+/* Targets. */
+
+/** Something that the model predicts. It lasts as long as its preprocessing. */
+typedef struct phot_target {
+    const char *name;
+    int64_t classes;           /**< zero for a number */
+    const char *const *labels; /**< one for each class */
+} phot_target;
+
+/** The number of targets: none for arrays, and one for text. */
+int64_t phot_target_count(const phot_preprocessing *preprocessing);
+
+/** One target, counting from zero. Never NULL. */
+const phot_target *phot_target_at(const phot_preprocessing *preprocessing, int64_t index);
+
+/** The outputs that a model needs: for each target in order, a logit for each class, or a value. */
+int64_t phot_output_count(const phot_preprocessing *preprocessing);
+
+/** One target's probabilities [..., classes], or its f64 values [...] in the original units. */
+phot_tensor phot_predicted(const phot_preprocessing *preprocessing, int64_t target,
+                           phot_tensor outputs);
+
+/** What a batch's y says of one target: class indices, or f64 values in the original units. */
+phot_tensor phot_actual(const phot_preprocessing *preprocessing, int64_t target, phot_tensor y);
+
+/** The mean over the targets of each one's cross-entropy or squared error, for any mix of them. */
+phot_tensor phot_targets_loss(const phot_preprocessing *preprocessing, phot_tensor outputs,
+                              phot_tensor y);
+
+#ifndef __cplusplus
+#define PHOT_ARRAY_PREPROCESSING_(ctx, ...) \
+    (phot_array_preprocessing)(ctx, PHOT_OPTIONS(phot_array_options, __VA_ARGS__))
+#define PHOT_TEXT_PREPROCESSING_(ctx, path, ...) \
+    (phot_text_preprocessing)(ctx, path, PHOT_OPTIONS(phot_text_options, __VA_ARGS__))
+#define phot_array_preprocessing(...) PHOT_ARRAY_PREPROCESSING_(__VA_ARGS__, )
+#define phot_text_preprocessing(...) PHOT_TEXT_PREPROCESSING_(__VA_ARGS__, )
+#endif
+
+PHOT_END_DECLS
+
+#endif

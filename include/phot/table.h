@@ -1,0 +1,103 @@
+/* Tables: CSV files as people save them, as a model's input, and predictions as CSV. */
+#ifndef PHOT_TABLE_H
+#define PHOT_TABLE_H
+
+#include <phot/preprocess.h>
+
+PHOT_BEGIN_DECLS
+
+/** A file's cells, as text. Nothing that is made from a table needs it, so phot_free it early. */
+typedef struct phot_table phot_table;
+
+/** A list of strings, as an option's value: .targets = PHOT_NAMES("species"). */
+#define PHOT_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/** Overrides for what is otherwise found from the file. Every default is zero. */
+typedef struct phot_table_options {
+    size_t size;
+    const char *delimiter;   /**< one character, or "comma", "semicolon", "tab" or "space" */
+    const char *decimal;     /**< "." or "," */
+    const char *encoding;    /**< any name that iconv knows */
+    const char *date_format; /**< as for strptime: "%d/%m/%Y" */
+    const char *const *na;   /**< the cells that are missing, besides empty ones; ends in NULL */
+} phot_table_options;
+
+/** Reads a table, which may be gzipped; "-" is standard input. In C the options trail. */
+phot_table *phot_read_table(phot_context *ctx, const char *path, const phot_table_options *options);
+
+/** The number of rows below the header. */
+int64_t phot_table_rows(const phot_table *table);
+
+typedef enum phot_task { PHOT_INFER_TASK, PHOT_CLASSIFICATION, PHOT_REGRESSION } phot_task;
+
+/** Lists end in NULL. Every default is zero, and only `targets` is required. */
+typedef struct phot_dataset_options {
+    size_t size;
+    const char *const *targets;
+    const char *const *drop;
+    /** Pairs of a column and "number", "category", "date" or "drop". */
+    const char *const *types;
+    phot_task task;
+    phot_dtype dtype;        /**< of the numbers in x and y */
+    double validation;       /**< the share of rows to hold out, stratified by class */
+    uint64_t seed;           /**< of that choice */
+    const char *split_time;  /**< hold out the rows that come last in this column instead */
+    const char *split_group; /**< hold out whole groups of this column, which is no input */
+} phot_dataset_options;
+
+/**
+ * x is the numbers [rows, n]; or, if a column is a category, the tuple that phot_tabular takes.
+ * y is standardised values [rows, targets] if every target is a number, i64 class indices [rows]
+ * for one class target, and otherwise a tuple with one or the other for each target.
+ */
+typedef struct phot_dataset {
+    phot_preprocessing *preprocessing;
+    phot_batch train, validation; /**< the latter is PHOT_NONE if no rows are held out */
+} phot_dataset;
+
+/**
+ * Infers the columns' types, splits the rows that have every target, and fits the preprocessing to
+ * the training rows. In C the options are trailing arguments.
+ */
+phot_dataset phot_table_dataset(const phot_table *table, const phot_dataset_options *options);
+
+/** x for every row of another table, whose columns are matched by name. */
+phot_tensor phot_table_inputs(const phot_preprocessing *preprocessing, const phot_table *table);
+
+/** x and y for the rows that have every target. The log gets the number that do not. */
+phot_batch phot_table_examples(const phot_preprocessing *preprocessing, const phot_table *table);
+
+/** Every default is zero. */
+typedef struct phot_prediction_options {
+    size_t size;
+    const phot_table *table; /**< that the inputs came from; needed for `keep` */
+    const char *const *keep; /**< its columns to copy, ending in NULL */
+    int64_t first_row;       /**< for writing in parts: the header goes before row 0 only */
+    phot_task task;          /**< for arrays, whose outputs are otherwise taken as values */
+    int32_t reserved;
+} phot_prediction_options;
+
+/**
+ * Writes CSV with a row for each row of a model's outputs, from any device: `prediction`, any
+ * further targets' predictions, the classes' probabilities and the kept columns. Text that a
+ * spreadsheet would run as a formula gets a leading apostrophe. In C the options trail.
+ */
+void phot_write_predictions(const phot_preprocessing *preprocessing, phot_tensor outputs,
+                            FILE *stream, const phot_prediction_options *options);
+
+#ifndef __cplusplus
+#define PHOT_READ_TABLE_(ctx, path, ...) \
+    (phot_read_table)(ctx, path, PHOT_OPTIONS(phot_table_options, __VA_ARGS__))
+#define PHOT_TABLE_DATASET_(table, ...) \
+    (phot_table_dataset)(table, PHOT_OPTIONS(phot_dataset_options, __VA_ARGS__))
+#define PHOT_WRITE_PREDICTIONS_(preprocessing, outputs, stream, ...) \
+    (phot_write_predictions)(preprocessing, outputs, stream,         \
+                             PHOT_OPTIONS(phot_prediction_options, __VA_ARGS__))
+#define phot_read_table(...) PHOT_READ_TABLE_(__VA_ARGS__, )
+#define phot_table_dataset(...) PHOT_TABLE_DATASET_(__VA_ARGS__, )
+#define phot_write_predictions(...) PHOT_WRITE_PREDICTIONS_(__VA_ARGS__, )
+#endif
+
+PHOT_END_DECLS
+
+#endif
