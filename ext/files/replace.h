@@ -1,0 +1,18 @@
+/* Replacing a file so that a crash or a failure leaves either the old one or the new one, whole. */
+#ifndef PH_EXT_FILES_REPLACE_H
+#define PH_EXT_FILES_REPLACE_H
+
+#include "core/context.h"
+
+typedef struct ph_bytes {
+    const void *data;
+    size_t size;
+} ph_bytes;
+
+/*
+ * Writes the pieces, in order, to FILE.PID-N.tmp, syncs that, renames it and syncs the folder.
+ * Returns false with the error set. Only a killed process leaves the temporary file behind.
+ */
+bool ph_replace_file(phot_context *ctx, const char *file, const ph_bytes *pieces, size_t count);
+
+#endif

@@ -1,0 +1,92 @@
+/* Checkpoints: trees, and what is needed to use them, in one HDF5 file. See docs/checkpoint.md. */
+#ifndef PHOT_CHECKPOINT_H
+#define PHOT_CHECKPOINT_H
+
+#include <phot/layer.h>
+#include <phot/loader.h>
+
+PHOT_BEGIN_DECLS
+
+/** What a checkpoint holds. When saving, any field may be left out. */
+typedef struct phot_checkpoint {
+    size_t size;
+    phot_layer *model;
+    phot_tree *params, *state;
+    phot_tree *optimizer; /**< the optimiser's state */
+    phot_tree *extra;     /**< any other trees, each put below a name by phot_tree_graft */
+    int64_t step;
+    phot_position position;  /**< the loader's */
+    const char *record;      /**< the caller's own text, such as JSON about the run */
+    const char *description; /**< the model as JSON. Loading sets it; saving prefers `model` */
+} phot_checkpoint;
+
+/**
+ * Writes a checkpoint from tensors on any device. The file is replaced atomically, and is on disk
+ * when this returns true; a failure leaves the old one whole. In C the fields are trailing
+ * arguments: phot_save(ctx, "model.h5", .model = model, .params = params, .state = state).
+ */
+bool phot_save(phot_context *ctx, const char *file, const phot_checkpoint *checkpoint);
+
+/*
+ * Loading. The result is never NULL, and is empty after an error. It lasts until the current scope
+ * ends, as its trees do, which are on the host, and are empty where nothing was saved. The objects
+ * in it belong to the context. A file that is cut short, corrupt, foreign or newer is refused.
+ */
+
+/**
+ * Everything that was saved, exactly, as for resuming: a file that was edited since is an error.
+ * The model is only described, not built, so its types need not be known.
+ */
+const phot_checkpoint *phot_load(phot_context *ctx, const char *file);
+
+/**
+ * What prediction needs: the built model, its parameters, and its state in test mode. Leaves
+ * `optimizer` and `extra` empty. A file that was edited loads, with a note to the log.
+ */
+const phot_checkpoint *phot_load_model(phot_context *ctx, const char *file);
+
+/**
+ * In the lists below, which end in NULL, a pattern is a path and also stands for all below it. One
+ * `*` in it matches any text, which a `*` in its replacement repeats.
+ */
+typedef struct phot_weights_options {
+    size_t size;
+    const char *const *rename; /**< pairs: a pattern for the file's paths, then its replacement */
+    const char *const *skip;   /**< patterns to leave out, by the file's path or the model's */
+    bool strict;               /**< makes a missing or unexpected path an error */
+    bool reserved[7];
+} phot_weights_options;
+
+/** A list of strings, as an option's value. */
+#define PHOT_STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/** What phot_load_weights did. Each list ends in NULL. */
+typedef struct phot_weights_report {
+    int64_t loaded;                /**< the number of leaves overwritten */
+    const char *const *missing;    /**< the model's paths that the file lacks, bar those skipped */
+    const char *const *unexpected; /**< the file's paths that the model lacks, bar those skipped */
+} phot_weights_report;
+
+/**
+ * In place: overwrites those parameters, and float leaves of the state, that a checkpoint or a
+ * PyTorch safetensors file holds, in their own dtype and device. A shape that differs is an error,
+ * and an error changes nothing. Missing and unexpected paths also go to the log. The report is
+ * never NULL and lasts until the current scope ends. In C the options are trailing arguments.
+ */
+const phot_weights_report *phot_load_weights(const phot_layer *model, phot_tree *params,
+                                             phot_tree *state, const char *file,
+                                             const phot_weights_options *options);
+
+#ifndef __cplusplus
+#define PHOT_SAVE_(ctx, file, ...) \
+    (phot_save)(ctx, file, PHOT_OPTIONS(phot_checkpoint, __VA_ARGS__))
+#define phot_save(...) PHOT_SAVE_(__VA_ARGS__, )
+#define PHOT_WEIGHTS_(f, model, params, state, file, ...) \
+    f(model, params, state, file,                         \
+      &(const phot_weights_options){.size = sizeof(phot_weights_options), __VA_ARGS__})
+#define phot_load_weights(...) PHOT_WEIGHTS_((phot_load_weights), __VA_ARGS__, )
+#endif
+
+PHOT_END_DECLS
+
+#endif
