@@ -4,6 +4,7 @@
 
 #include <phot/layer.h>
 #include <phot/loader.h>
+#include <phot/preprocess.h>
 
 PHOT_BEGIN_DECLS
 
@@ -11,6 +12,7 @@ PHOT_BEGIN_DECLS
 typedef struct phot_checkpoint {
     size_t size;
     phot_layer *model;
+    phot_preprocessing *preprocessing;
     phot_tree *params, *state;
     phot_tree *optimizer; /**< the optimiser's state */
     phot_tree *extra;     /**< any other trees, each put below a name by phot_tree_graft */
@@ -40,8 +42,8 @@ bool phot_save(phot_context *ctx, const char *file, const phot_checkpoint *check
 const phot_checkpoint *phot_load(phot_context *ctx, const char *file);
 
 /**
- * What prediction needs: the built model, its parameters, and its state in test mode. Leaves
- * `optimizer` and `extra` empty. A file that was edited loads, with a note to the log.
+ * What prediction needs: the built model, its preprocessing, its parameters, and its state in test
+ * mode. Leaves `optimizer` and `extra` empty. An edited file loads, with a note to the log.
  */
 const phot_checkpoint *phot_load_model(phot_context *ctx, const char *file);
 
