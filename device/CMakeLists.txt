@@ -1,0 +1,24 @@
+file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.c)
+phot_add_part(cpu SOURCES ${cpu_sources} LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
+
+# Compiles cpu/sets/ once more. cpu/dispatch.h says how a set is chosen at run time.
+function(phot_add_kernel_set name)
+    file(GLOB sources CONFIGURE_DEPENDS cpu/sets/*.c)
+    string(TOUPPER ${name} upper)
+    phot_add_part(${name} SOURCES ${sources})
+    target_compile_definitions(phot_${name} PRIVATE PH_SET=${name} PH_SET_IS_${upper})
+    # The kernels are unrolled and vectorised by hand, so -O3 would only make them larger.
+    target_compile_options(phot_${name} PRIVATE ${ARGN} $<$<CONFIG:Release>:-O2>)
+endfunction()
+
+phot_add_kernel_set(portable)
+phot_add_kernel_set(f64)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    phot_add_kernel_set(avx2 -mavx2 -mfma)
+    phot_add_kernel_set(avx512 -mavx512f -mfma)
+    target_compile_definitions(phot_cpu PRIVATE PH_HAS_X86_SETS)
+    # Lint reads a file once for each compile command, and the sets share their source.
+    set_target_properties(phot_portable phot_f64 phot_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
+
+phot_add_subdirectories(cuda)

@@ -1,0 +1,182 @@
+/* Opening the CPU, choosing its kernels and threads, and its device table. */
+#include "device/cpu/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/cpu/blas.h"
+#include "device/cpu/dispatch.h"
+#include "device/cpu/entries.h"
+
+static const char *const set_names[] = {"portable", "avx2", "avx512"};
+
+PH_DECLARE_IN_SETS(const ph_set_needs, ph_needs);
+
+static bool runs_here(ph_set set) {
+    static const ph_set_needs *const needs[] = PH_EACH_SET(ph_needs);
+#ifdef PH_HAS_X86_SETS
+    __builtin_cpu_init();
+    if (needs[set]->avx2 && !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")))
+        return false;
+    if (needs[set]->avx512 && !__builtin_cpu_supports("avx512f"))
+        return false;
+#endif
+    return needs[set] != NULL;
+}
+
+phot_status ph_cpu_set_kernels(ph_device *cpu, const char *name) {
+    for (ph_set set = PH_SET_PORTABLE; set <= PH_SET_AVX512; set++) {
+        if (strcmp(name, set_names[set]) != 0)
+            continue;
+        if (!runs_here(set)) {
+            snprintf(cpu->detail, sizeof cpu->detail, "this CPU cannot run the %s kernels", name);
+            return PHOT_ERROR_DEVICE;
+        }
+        ((ph_cpu *)cpu)->set = set;
+        return PHOT_OK;
+    }
+    snprintf(cpu->detail, sizeof cpu->detail,
+             "no kernel set is named \"%.64s\": choose avx512, avx2 or portable", name);
+    return PHOT_ERROR_ARGUMENT;
+}
+
+const char *ph_cpu_kernels(const ph_device *cpu) {
+    return set_names[((const ph_cpu *)cpu)->set];
+}
+
+static void free_workers(ph_worker *workers, int count) {
+    for (int i = 0; i < count; i++) {
+        free(workers[i].pack);
+        free(workers[i].scratch.data);
+    }
+    free(workers);
+}
+
+static ph_worker *new_workers(int count) {
+    ph_worker *workers = calloc((size_t)count, sizeof *workers);
+    for (int i = 0; workers && i < count; i++) {
+        workers[i].pack = ph_cpu_allocate(PH_PACK_BYTES);
+        if (!workers[i].pack) {
+            free_workers(workers, i);
+            return NULL;
+        }
+    }
+    return workers;
+}
+
+phot_status ph_cpu_set_threads(ph_device *cpu, int count) {
+    ph_cpu *self = (ph_cpu *)cpu;
+    if (count < 0) {
+        snprintf(cpu->detail, sizeof cpu->detail, "the thread count %d is negative", count);
+        return PHOT_ERROR_ARGUMENT;
+    }
+    int cores = ph_usable_cores();
+    int threads = count ? count : cores, worker_count = threads < cores ? threads : cores;
+    if (worker_count != self->worker_count) {
+        ph_worker *workers = new_workers(worker_count);
+        if (!workers) {
+            snprintf(cpu->detail, sizeof cpu->detail, "no memory for %d threads", worker_count);
+            return PHOT_ERROR_MEMORY;
+        }
+        ph_pool_stop(self);
+        free_workers(self->workers, self->worker_count);
+        self->workers = workers;
+        self->worker_count = worker_count;
+    }
+    self->threads = threads;
+    return PHOT_OK;
+}
+
+int ph_cpu_threads(const ph_device *cpu) {
+    return ((const ph_cpu *)cpu)->threads;
+}
+
+static void close_cpu(ph_device *device) {
+    ph_cpu *cpu = (ph_cpu *)device;
+    ph_pool_stop(cpu);
+    free_workers(cpu->workers, cpu->worker_count);
+    free(cpu->scratch.data);
+    free(cpu);
+}
+
+static void describe(ph_device *device, char *text, size_t capacity) {
+    snprintf(text, capacity, "kernels: %s\nthreads: %d\nBLAS: %s\n", ph_cpu_kernels(device),
+             ph_cpu_threads(device), ph_blas_description());
+}
+
+static void *allocate(ph_device *device, size_t bytes) {
+    (void)device;
+    return ph_cpu_allocate(bytes);
+}
+
+static void release(ph_device *device, void *memory) {
+    (void)device;
+    free(memory);
+}
+
+static phot_status transfer(ph_device *device, void *to, const void *from, size_t bytes) {
+    (void)device;
+    if (bytes)
+        memmove(to, from, bytes);
+    return PHOT_OK;
+}
+
+static phot_status wait_for_nothing(ph_device *device) {
+    (void)device;
+    return PHOT_OK;
+}
+
+PH_DISPATCH(matmul)
+PH_DISPATCH(dense)
+PH_DISPATCH(loss)
+PH_DISPATCH(all_finite)
+PH_DISPATCH(adam)
+
+typedef phot_status dense_grad_kernel(ph_cpu *, const ph_dense_grad_args *);
+PH_DECLARE_IN_SETS(dense_grad_kernel, ph_dense_grad);
+
+static phot_status dense_grad(ph_device *device, const ph_dense_grad_args *args) {
+    static dense_grad_kernel *const kernels[] = PH_EACH_SET(ph_dense_grad);
+    return kernels[ph_set_for((ph_cpu *)device, args->forward.dtype)]((ph_cpu *)device, args);
+}
+
+static const ph_backend backend = {
+    .close = close_cpu,
+    .describe = describe,
+    .allocate = allocate,
+    .release = release,
+    .upload = transfer,
+    .download = transfer,
+    .wait = wait_for_nothing,
+    .map = ph_cpu_map,
+    .copy = ph_cpu_copy,
+    .ramp = ph_cpu_ramp,
+    .reduce = ph_cpu_reduce,
+    .cumsum = ph_cpu_cumsum,
+    .random = ph_cpu_random,
+    .to_index = ph_cpu_to_index,
+    .gather = ph_cpu_gather,
+    .scatter_add = ph_cpu_scatter_add,
+    .matmul = ph_cpu_matmul,
+    .dense = ph_cpu_dense,
+    .dense_grad = dense_grad,
+    .loss = ph_cpu_loss,
+    .all_finite = ph_cpu_all_finite,
+    .adam = ph_cpu_adam,
+};
+
+ph_device *ph_cpu_open(void) {
+    ph_cpu *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return NULL;
+    cpu->device.backend = &backend;
+    cpu->set = runs_here(PH_SET_AVX512) ? PH_SET_AVX512
+               : runs_here(PH_SET_AVX2) ? PH_SET_AVX2
+                                        : PH_SET_PORTABLE;
+    if (ph_cpu_set_threads(&cpu->device, 0) != PHOT_OK) {
+        free(cpu);
+        return NULL;
+    }
+    return &cpu->device;
+}

@@ -1,0 +1,126 @@
+/* Checking indices, and moving slices by them. */
+#include <string.h>
+
+#include "device/cpu/entries.h"
+#include "device/cpu/runtime.h"
+#include "device/scalar.h"
+
+static bool in_range(int64_t index, int64_t limit) {
+    return index >= 0 && index < limit;
+}
+
+phot_status ph_check_indices(ph_cpu *cpu, const int64_t *indices, int64_t count, int64_t limit) {
+    for (int64_t i = 0; i < count; i++)
+        if (!in_range(indices[i], limit))
+            return ph_report_fault(cpu, i, (double)indices[i], limit);
+    return PHOT_OK;
+}
+
+/* A bad index becomes zero, so that whatever reads it stays in bounds. */
+#define TO_INDEX_CASE(DTYPE, t, convert)                                             \
+    case PHOT_##DTYPE:                                                               \
+        for (int64_t i = 0; i < args->count; i++) {                                  \
+            ph_##t value = ((const ph_##t *)args->in)[i];                            \
+            int64_t index = convert(value);                                          \
+            bool good = (ph_##t)index == value && index >= low && index < limit;     \
+            args->out[i] = !good ? 0 : index < 0 ? index + limit : index;            \
+            if (!good && status == PHOT_OK)                                          \
+                status = ph_report_fault((ph_cpu *)device, i, (double)value, limit); \
+        }                                                                            \
+        break;
+
+phot_status ph_cpu_to_index(ph_device *device, const ph_to_index_args *args) {
+    int64_t limit = args->limit, low = args->wrap ? -limit : 0;
+    phot_status status = PHOT_OK;
+    switch (args->dtype) {
+        PH_FLOAT_DTYPES(TO_INDEX_CASE, ph_i64_from_float)
+        PH_INTEGER_DTYPES(TO_INDEX_CASE, ph_i64_from_integer)
+        PH_BOOL_DTYPE(TO_INDEX_CASE, ph_i64_from_integer)
+    }
+    return status;
+}
+
+static void copy_slice(void *to, const void *from, int64_t bytes) {
+    if (bytes == 4) /* a constant size needs no call */
+        memcpy(to, from, 4);
+    else if (bytes == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, (size_t)bytes);
+}
+
+/* Shuffled rows of a data set are far apart, so ask for each well before it is copied. */
+static void prefetch_slice(const char *slice, int64_t bytes) {
+    for (int64_t at = 0; at < ph_min(bytes, 1024); at += PH_CACHE_LINE)
+        __builtin_prefetch(slice + at);
+}
+
+static void gather_share(const void *job, const ph_task *task) {
+    enum { AHEAD = 4 };
+    const ph_gather_args args = *(const ph_gather_args *)job;
+    int64_t bytes = args.lanes.inner * (int64_t)ph_dtype_size(args.dtype);
+    ph_range slices = ph_share(task, args.lanes.outer * args.count, 1);
+    int64_t outer = slices.begin / args.count, i = slices.begin % args.count;
+    for (int64_t slice = slices.begin; slice < slices.end; slice++) {
+        const char *table = (const char *)args.table + outer * args.lanes.length * bytes;
+        char *picked = (char *)args.picked + slice * bytes;
+        if (i + AHEAD < args.count && in_range(args.index[i + AHEAD], args.lanes.length))
+            prefetch_slice(table + args.index[i + AHEAD] * bytes, bytes);
+        if (in_range(args.index[i], args.lanes.length))
+            copy_slice(picked, table + args.index[i] * bytes, bytes);
+        else
+            memset(picked, 0, (size_t)bytes);
+        if (++i == args.count) {
+            i = 0;
+            outer++;
+        }
+    }
+}
+
+#define ADD_CASE(DTYPE, t, unused)                                               \
+    case PHOT_##DTYPE:                                                           \
+        for (int64_t i = 0; i < count; i++) {                                    \
+            ph_##t *sum = (ph_##t *)args->table + to + i;                        \
+            *sum = ph_##t##_add(*sum, ((const ph_##t *)args->picked)[from + i]); \
+        }                                                                        \
+        break;
+
+static void add_slice(const ph_gather_args *args, int64_t to, int64_t from, int64_t count) {
+    switch (args->dtype) {
+        PH_NUMBER_DTYPES(ADD_CASE, 0)
+    case PHOT_BOOL: break;
+    }
+}
+
+/* A task owns some of the table's slices, so each of them is added to in order. */
+static void scatter_share(const void *job, const ph_task *task) {
+    const ph_gather_args args = *(const ph_gather_args *)job;
+    ph_lanes lanes = args.lanes;
+    ph_range owned = ph_share(task, lanes.outer * lanes.length, 1);
+    for (int64_t outer = owned.begin / lanes.length; outer * lanes.length < owned.end; outer++) {
+        for (int64_t i = 0; i < args.count; i++) {
+            if (!in_range(args.index[i], lanes.length))
+                continue;
+            int64_t slice = outer * lanes.length + args.index[i];
+            if (slice >= owned.begin && slice < owned.end)
+                add_slice(&args, slice * lanes.inner, (outer * args.count + i) * lanes.inner,
+                          lanes.inner);
+        }
+    }
+}
+
+static phot_status move_slices(ph_cpu *cpu, const ph_gather_args *args, ph_task_function *share) {
+    double slices = (double)args->lanes.outer * (double)args->count;
+    double bytes = (double)args->lanes.inner * (double)ph_dtype_size(args->dtype);
+    if (slices > 0 && bytes > 0 && args->lanes.length > 0)
+        ph_parallel(cpu, ph_task_count(cpu, slices * (2 + 0.04 * bytes)), share, args);
+    return ph_check_indices(cpu, args->index, args->count, args->lanes.length);
+}
+
+phot_status ph_cpu_gather(ph_device *device, const ph_gather_args *args) {
+    return move_slices((ph_cpu *)device, args, gather_share);
+}
+
+phot_status ph_cpu_scatter_add(ph_device *device, const ph_gather_args *args) {
+    return move_slices((ph_cpu *)device, args, scatter_share);
+}

@@ -1,0 +1,63 @@
+/* The matrix product that the kernels share. It allocates nothing and cannot fail. */
+#ifndef PH_DEVICE_CPU_SETS_GEMM_H
+#define PH_DEVICE_CPU_SETS_GEMM_H
+
+#include "device/cpu/sets/tile.h"
+
+#define ph_gemm_run PH_IN_SET(ph_gemm_run)
+#define ph_gemm_parallel PH_IN_SET(ph_gemm_parallel)
+#define ph_gemm_pack PH_IN_SET(ph_gemm_pack)
+
+/* Element (i, j) is at data[i * row_stride + j * column_stride]. */
+typedef struct ph_matrix {
+    const ph_real *data;
+    int64_t row_stride, column_stride;
+} ph_matrix;
+
+/*
+ * An A that is never built, such as a convolution's patches. Its k columns come in runs, and
+ * element (i, run * run_length + j) is at a.data[rows[i] + runs[run] + j * a.column_stride].
+ */
+typedef struct ph_implicit_rows {
+    const int64_t *rows, *runs;
+    int64_t run_length;
+} ph_implicit_rows;
+
+/* c[m, n] = activation(a[m, k] b[k, n] + bias[n] + (accumulate ? c : 0)). Any size may be zero. */
+typedef struct ph_gemm {
+    int64_t m, n, k;
+    ph_matrix a, b;
+    ph_real *c;
+    int64_t c_stride;
+
+    /* The rest is optional. */
+    const ph_real *bias;
+    ph_real *activated; /* takes the activation's output, laid out as c, and c keeps its input */
+    const ph_implicit_rows *implicit;
+    phot_activation activation;
+    bool accumulate;
+    bool b_is_packed; /* b.data comes from ph_gemm_pack, for the same k and n */
+} ph_gemm;
+
+/* On the calling thread: from a task, with the task's worker. */
+void ph_gemm_run(const ph_gemm *gemm, ph_worker *worker);
+
+/* On as many threads as are worth it: not from a task. */
+void ph_gemm_parallel(const ph_gemm *gemm, ph_cpu *cpu);
+
+/*
+ * Lays out b[k, n] as the tiles read it, which pays if many products share it. `packed` takes
+ * ph_gemm_packed_count elements. Column j, a multiple of PH_PANEL, starts at packed + j * k.
+ */
+void ph_gemm_pack(ph_matrix b, int64_t k, int64_t n, ph_real *packed);
+
+static inline int64_t ph_gemm_packed_count(int64_t k, int64_t n) {
+    return k * ph_round_up(n, PH_PANEL);
+}
+
+/* Roughly how long a product takes on one thread, for ph_task_count. */
+static inline double ph_gemm_nanoseconds(int64_t m, int64_t n, int64_t k) {
+    return (double)m * (double)(n + 2) * (double)(k + 4) * (0.17 / PH_LANES);
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Passes over the rows of a matrix, on the calling thread, for other kernels to build on. */
+#ifndef PH_DEVICE_CPU_SETS_ROWS_H
+#define PH_DEVICE_CPU_SETS_ROWS_H
+
+#include "device/cpu/simd/simd.h"
+
+#define ph_activate_rows PH_IN_SET(ph_activate_rows)
+#define ph_activate_grad PH_IN_SET(ph_activate_grad)
+#define ph_sum_rows PH_IN_SET(ph_sum_rows)
+
+/* out = activation(in), whose rows are both `stride` apart. They may be the same. */
+void ph_activate_rows(phot_activation activation, int64_t rows, int64_t columns, int64_t stride,
+                      const ph_real *in, ph_real *out);
+
+/* out = t times the slope, with s as for PH_ACTIVATE_GRAD. `out` may be either input. */
+void ph_activate_grad(phot_activation activation, int64_t count, const ph_real *t, const ph_real *s,
+                      ph_real *out);
+
+/* out[columns] = the sum of the rows, taken pairwise. */
+void ph_sum_rows(int64_t rows, int64_t columns, int64_t stride, const ph_real *in, ph_real *out);
+
+/* sums += terms */
+PH_INLINE void ph_add_row(ph_real *sums, const ph_real *terms, int64_t count) {
+    for (int64_t at = 0, left = count; left > 0; at += PH_LANES, left -= PH_LANES)
+        ph_vec_store_upto(sums + at, left,
+                          ph_vec_load_upto(sums + at, left) + ph_vec_load_upto(terms + at, left));
+}
+
+#endif

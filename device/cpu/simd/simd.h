@@ -1,0 +1,132 @@
+/*
+ * What a file in sets/ is written in. For the set being compiled:
+ *   ph_real     float, or double in the f64 set
+ *   ph_vec      PH_LANES of them, with + - * / and [lane]; ph_ints has its bits as integers
+ *   ph_mask     the result of a comparison
+ *   ph_vec_NAME the primitives below, the functions of math.h and every formula of formulas.h
+ *   PH_REAL(NAME) is the same formula on one ph_real
+ */
+#ifndef PH_DEVICE_CPU_SIMD_SIMD_H
+#define PH_DEVICE_CPU_SIMD_SIMD_H
+
+#include <string.h>
+
+#include <phot/macros.h>
+
+#include "device/cpu/runtime.h"
+#include "device/scalar.h"
+
+/* A name that other files see needs the set's suffix. */
+#define PH_IN_SET(name) PHOT_NUMBERED_(name##_, PH_SET)
+
+/* Begins the definition of a kernel that PH_DISPATCH(name) calls. */
+#define PH_KERNEL(name)                                                           \
+    phot_status PH_IN_SET(ph_##name)(ph_cpu * cpu, const ph_##name##_args *args); \
+    phot_status PH_IN_SET(ph_##name)(ph_cpu * cpu, const ph_##name##_args *args)
+
+#define PH_INLINE static inline __attribute__((always_inline, unused))
+
+/* Unrolls a loop of constant length whole, so that the arrays it indexes can live in registers. */
+#ifdef __clang__
+#define PH_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define PH_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#ifdef PH_SET_IS_F64
+typedef double ph_real;
+#define PH_REAL(name) ph_f64_##name
+#define PH_REAL_DTYPE PHOT_F64
+#define PH_REAL_MIN DBL_MIN
+#else
+typedef float ph_real;
+#define PH_REAL(name) ph_f32_##name
+#define PH_REAL_DTYPE PHOT_F32
+#define PH_REAL_MIN FLT_MIN
+#endif
+
+/*
+ * Each of these defines the types, PH_LANES, PH_TILE_VECTORS (the width of a register tile), and
+ *   splat, fma, sqrt, at_least, at_most, less, less_equal, equal, where, any
+ *   load_part(from, count, fill) and store_part(to, count, x), for 0 < count < PH_LANES
+ *   ph_transpose_8x8(from, from_stride, to, to_stride)
+ */
+#if defined(PH_SET_IS_AVX512)
+#include "device/cpu/simd/avx512.h"
+#elif defined(PH_SET_IS_AVX2)
+#include "device/cpu/simd/avx2.h"
+#else
+#include "device/cpu/simd/portable.h"
+#endif
+
+typedef ph_real ph_unaligned_vec
+    __attribute__((vector_size(sizeof(ph_vec)), aligned(sizeof(ph_real)), may_alias));
+
+PH_INLINE ph_vec ph_vec_load(const ph_real *from) {
+    return *(const ph_unaligned_vec *)from;
+}
+
+PH_INLINE void ph_vec_store(ph_real *to, ph_vec x) {
+    *(ph_unaligned_vec *)to = x;
+}
+
+PH_INLINE ph_vec ph_vec_constant(double number) {
+    return ph_vec_splat((ph_real)number);
+}
+
+/* These touch no more than the `left` elements that remain. Lanes beyond them read as zero. */
+PH_INLINE ph_vec ph_vec_load_upto(const ph_real *from, int64_t left) {
+    return left >= PH_LANES ? ph_vec_load(from) : ph_vec_load_part(from, left, ph_vec_splat(0));
+}
+
+PH_INLINE void ph_vec_store_upto(ph_real *to, int64_t left, ph_vec x) {
+    if (left >= PH_LANES)
+        ph_vec_store(to, x);
+    else
+        ph_vec_store_part(to, left, x);
+}
+
+/* 0, 1, 2 and so on. */
+PH_INLINE ph_vec ph_vec_lane_numbers(void) {
+    static const ph_real numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return ph_vec_load(numbers);
+}
+
+/* Lane i gets lane i ^ distance, for a constant power of two. */
+#ifdef __clang__
+PH_INLINE ph_vec ph_vec_exchange(ph_vec x, int distance) {
+    ph_vec result = x;
+    PH_UNROLL
+    for (int lane = 0; lane < PH_LANES; lane++)
+        result[lane] = x[lane ^ distance];
+    return result;
+}
+#else
+PH_INLINE ph_vec ph_vec_exchange(ph_vec x, int distance) {
+    return __builtin_shuffle(x, __builtin_convertvector(ph_vec_lane_numbers(), ph_ints) ^ distance);
+}
+#endif
+
+#include "device/cpu/simd/math.h"
+
+#define T ph_vec
+#define F(name) ph_vec_##name
+#define SMALLEST PH_REAL_MIN
+#include "device/formulas.h"
+
+/* Combines all the lanes with ph_vec_add, ph_vec_maximum or the like. */
+PH_INLINE ph_real ph_vec_fold(ph_vec x, ph_vec (*combine)(ph_vec, ph_vec)) {
+    if (PH_LANES > 8)
+        x = combine(x, ph_vec_exchange(x, 8 % PH_LANES));
+    if (PH_LANES > 4)
+        x = combine(x, ph_vec_exchange(x, 4 % PH_LANES));
+    if (PH_LANES > 2)
+        x = combine(x, ph_vec_exchange(x, 2 % PH_LANES));
+    return combine(x, ph_vec_exchange(x, 1))[0];
+}
+
+PH_INLINE ph_real ph_vec_sum(ph_vec x) {
+    return ph_vec_fold(x, ph_vec_add);
+}
+
+#endif
