@@ -13,10 +13,11 @@ endfunction()
 
 phot_add_kernel_set(portable)
 phot_add_kernel_set(f64)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" PHOT_TARGETS_X86_64)
+if(PHOT_TARGETS_X86_64)
     phot_add_kernel_set(avx2 -mavx2 -mfma)
     phot_add_kernel_set(avx512 -mavx512f -mfma)
-    target_compile_definitions(phot_cpu PRIVATE PH_HAS_X86_SETS)
     # Lint reads a file once for each compile command, and the sets share their source.
     set_target_properties(phot_portable phot_f64 phot_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()

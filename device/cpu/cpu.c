@@ -15,7 +15,7 @@ PH_DECLARE_IN_SETS(const ph_set_needs, ph_needs);
 
 static bool runs_here(ph_set set) {
     static const ph_set_needs *const needs[] = PH_EACH_SET(ph_needs);
-#ifdef PH_HAS_X86_SETS
+#ifdef __x86_64__
     __builtin_cpu_init();
     if (needs[set]->avx2 && !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")))
         return false;

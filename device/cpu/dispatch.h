@@ -12,7 +12,7 @@
     extern type name##_portable, name##_avx2, name##_avx512, name##_f64
 
 /* The initialiser of an array, indexed by ph_set, of their addresses. */
-#ifdef PH_HAS_X86_SETS
+#ifdef __x86_64__
 #define PH_EACH_SET(name) \
     { &name##_portable, &name##_avx2, &name##_avx512, &name##_f64 }
 #else
