@@ -26,8 +26,13 @@
 PH_ALL_DTYPES(DEFINE_CAST, ph_f32, from_float)
 PH_ALL_DTYPES(DEFINE_CAST, ph_f64, from_float)
 PH_ALL_DTYPES(DEFINE_CAST, ph_i64, from_integer)
-PH_ALL_DTYPES(DEFINE_CAST, ph_i32, from_integer)
-PH_ALL_DTYPES(DEFINE_CAST, ph_u8, from_integer)
+/* Narrow integers are exact as doubles, and unlike i64 those convert a vector at a time. */
+#define DEFINE_NARROW_CASTS(from)                      \
+    PH_FLOAT_DTYPES(DEFINE_CAST, from, from_float)     \
+    PH_INTEGER_DTYPES(DEFINE_CAST, from, from_integer) \
+    PH_BOOL_DTYPE(DEFINE_CAST, from, from_integer)
+DEFINE_NARROW_CASTS(ph_i32)
+DEFINE_NARROW_CASTS(ph_u8)
 
 #define CAST(TO, to, from) [PHOT_##TO] = from##_as_##to,
 static ph_block_kernel *const casts[PH_DTYPE_COUNT][PH_DTYPE_COUNT] = {

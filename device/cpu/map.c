@@ -5,24 +5,24 @@
 #include "device/scalar.h"
 
 #define AT(type, i) ((type *)b.data[i])[row * b.stride[i] + column * b.step[i]]
-#define OPERANDS_1(first, type) AT(first, 1)
-#define OPERANDS_2(first, type) AT(first, 1), AT(type, 2)
-#define OPERANDS_3(first, type) AT(first, 1), AT(type, 2), AT(type, 3)
+#define OPERANDS_1(type) AT(type, 1)
+#define OPERANDS_2(type) AT(type, 1), AT(type, 2)
 
-#define DEFINE(function, result, operands)                         \
-    static void function##_block(const ph_block *block) {          \
+#define DEFINE(kernel, result, value)                              \
+    static void kernel(const ph_block *block) {                    \
         const ph_block b = *block;                                 \
         for (int64_t row = 0; row < b.rows; row++)                 \
             for (int64_t column = 0; column < b.columns; column++) \
-                AT(result, 0) = function operands;                 \
+                AT(result, 0) = value;                             \
     }
 #define DEFINE_SAME(DTYPE, t, name, arity) \
-    DEFINE(ph_##t##_##name, ph_##t, (OPERANDS_##arity(ph_##t, ph_##t)))
+    DEFINE(t##_##name, ph_##t, ph_##t##_##name(OPERANDS_##arity(ph_##t)))
 #define DEFINE_COMPARE(DTYPE, t, name, arity) \
-    DEFINE(ph_##t##_##name, ph_bool, (OPERANDS_##arity(ph_##t, ph_##t)))
+    DEFINE(t##_##name, ph_bool, ph_##t##_##name(OPERANDS_##arity(ph_##t)))
+/* Indexing spares a branch, which a mask would make unpredictable. */
 #define DEFINE_SELECT(DTYPE, t, name, arity) \
-    DEFINE(ph_##t##_##name, ph_##t, (OPERANDS_##arity(ph_bool, ph_##t)))
-#define ENTRY(DTYPE, t, NAME, name) [PH_##NAME][PHOT_##DTYPE] = ph_##t##_##name##_block,
+    DEFINE(t##_##name, ph_##t, ((ph_##t[]){AT(ph_##t, 3), AT(ph_##t, 2)}[AT(ph_bool, 1) != 0]))
+#define ENTRY(DTYPE, t, NAME, name) [PH_##NAME][PHOT_##DTYPE] = t##_##name,
 
 /* X(NAME, name, arity, dtypes, how to define it). sets/map.c has the rest, and floats' arithmetic.
  */

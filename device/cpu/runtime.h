@@ -4,7 +4,7 @@
 
 #include "device/device.h"
 
-enum { PH_CACHE_LINE = 64, PH_MAX_TASKS = 256, PH_PACK_BYTES = 384 * 1024 };
+enum { PH_CACHE_LINE = 64, PH_MAX_TASKS = 256, PH_PACK_BYTES = 416 * 1024 };
 
 typedef enum ph_set { PH_SET_PORTABLE, PH_SET_AVX2, PH_SET_AVX512, PH_SET_F64 } ph_set;
 

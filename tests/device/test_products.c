@@ -10,7 +10,7 @@
 static const int64_t sizes[][3] = {
     {0, 3, 2},    {3, 0, 2},    {3, 5, 0},      {1, 1, 1},      {1, 200, 37},  {1, 70, 700},
     {2, 19, 100}, {131, 1, 67}, {77, 2, 400},   {32, 4, 8},     {50, 10, 2},   {23, 64, 1},
-    {5, 90, 400}, {61, 75, 33}, {15, 450, 330}, {107, 70, 650}, {700, 19, 21},
+    {5, 90, 400}, {61, 75, 33}, {15, 450, 410}, {107, 70, 650}, {700, 19, 21},
 };
 
 static array whole_numbers(phot_dtype dtype, int64_t count) {
@@ -43,7 +43,7 @@ static void check_matmul(const setup *s, int64_t batch, const int64_t size[3], i
     array c = blank_array(s->dtype, batch * m * n);
     MUST_RUN(s, matmul, s->dtype, batch, m, n, k, {a.data, a_size, lda, ta}, {b.data, 0, ldb, tb},
              c.data);
-    for (int64_t at = c.count - 1; at >= 0; at -= sampling_step(c.count * k)) {
+    for (int64_t at = m && n ? c.count - 1 : -1; at >= 0; at -= sampling_step(c.count * k)) {
         int64_t i = at / n % m, j = at % n, first = at / n / m * a_size + (ta ? i : i * lda);
         check(s, "c", c, at, dot(a, first, ta ? lda : 1, b, tb ? j * ldb : j, tb ? 1 : ldb, k), 0);
     }
@@ -209,8 +209,8 @@ Test(products, implicit_rows_and_packed_panels_accumulate) {
     for (setup s = {0}; next_setup(&s);) {
         for (int packed = 0; packed < 2 && s.dtype == PHOT_F32; packed++) {
             check_implicit(&s, 3, 5, packed);
-            check_implicit(&s, 9, 41, packed);
-            check_implicit(&s, 2, 390, packed);
+            check_implicit(&s, 11, 41, packed);
+            check_implicit(&s, 2, 430, packed);
         }
     }
 }

@@ -12,6 +12,11 @@ PH_INLINE ph_ints probe(ph_vec x) {
     return (ph_ints)(x * ph_vec_splat(0));
 }
 
+PH_INLINE bool saw_nan(ph_ints probes) {
+    return ph_vec_any(
+        ph_vec_less(ph_vec_splat(0), (ph_vec)(probes & (ph_ints)ph_vec_splat(INFINITY))));
+}
+
 /* The tasks share out the spans laid end to end, much as Adam's will. */
 static void check_share(const void *argument, const ph_task *task) {
     const finite_job *job = argument;
@@ -26,8 +31,7 @@ static void check_share(const void *argument, const ph_task *task) {
         for (; at < end; at += PH_LANES)
             seen |= probe(ph_vec_load_upto(data + at, end - at));
     }
-    job->finite[task->index] =
-        !ph_vec_any(ph_vec_less(ph_vec_splat(0), (ph_vec)(seen & (ph_ints)ph_vec_splat(INFINITY))));
+    job->finite[task->index] = !saw_nan(seen);
 }
 
 PH_KERNEL(all_finite) {

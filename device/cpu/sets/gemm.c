@@ -9,10 +9,10 @@
  * HEIGHT rows at a time. A B no larger than NEAR is read where it lies.
  */
 enum {
-    DEPTH = 320,
+    DEPTH = 400,
     HEIGHT = 8 * PH_STRIP,
-    B_BLOCK = 256 * 1024 / sizeof(ph_real),
-    NEAR = 32 * 1024 / sizeof(ph_real),
+    B_BLOCK = (256 << 10) / sizeof(ph_real),
+    NEAR = (32 << 10) / sizeof(ph_real),
 };
 _Static_assert((B_BLOCK + HEIGHT * DEPTH) * sizeof(ph_real) <= PH_PACK_BYTES, "blocks must fit");
 
@@ -178,7 +178,7 @@ static void run_blocked(const ph_gemm *g, ph_real *pack) {
 
 /* With so few columns a tile's lanes would idle, and with so few rows a transpose cannot pay. */
 static bool suits_dots(const ph_gemm *g) {
-    return g->a.column_stride == 1 && g->b.row_stride == 1 && g->k >= 2 * PH_LANES &&
+    return g->a.column_stride == 1 && g->b.row_stride == 1 && g->k / PH_LANES >= 2 &&
            (g->n <= 2 || g->m <= 2) && !g->implicit && !g->b_is_packed;
 }
 

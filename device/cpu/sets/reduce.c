@@ -65,7 +65,7 @@ static void reduce_strip(ph_reducer reducer, const ph_real *in, int64_t rows, in
 PH_INLINE ph_real reduce_run(ph_reducer reducer, const ph_real *in, int64_t length) {
     ph_vec total = neutral(reducer);
     int64_t done = 0;
-    if (length >= 4 * STRIP) {
+    if (length / STRIP >= 4) {
         strip whole;
         reduce_strip(reducer, in, length / STRIP, STRIP, STRIP, &whole);
         total = combine(reducer, combine(reducer, whole.vectors[0], whole.vectors[1]),

@@ -123,8 +123,16 @@ static kernel *const *kernels_for(int64_t columns) {
 
 PH_INLINE void cover_columns(const ph_tiles *t, kernel *const *kernels, ph_range columns) {
     int64_t rest = t->m % PH_STRIP, row = t->m - rest;
+    /* Two rows cannot keep the multipliers busy, so where it can, 6 + 2 runs as 4 + 4. */
+    bool borrows = rest == 2 && row > 0 && t->a_strip == PH_STRIP * t->a_row;
+    if (borrows) {
+        row -= PH_STRIP;
+        rest = 4;
+    }
     if (row > 0)
         kernels[0](t, (ph_range){0, row}, columns);
+    if (borrows)
+        kernels[1](t, (ph_range){t->m - 4, t->m}, columns);
     if (rest >= 2)
         kernels[rest >= 4 ? 1 : 2](t, (ph_range){row, row + (rest & 6)}, columns);
     if (rest & 1)
