@@ -1,4 +1,5 @@
-/* How many cores the process may use: its affinity mask, cut to its control group's quota. */
+#include "device/cpu/cores.h"
+
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -66,3 +67,27 @@ int ph_usable_cores(void) {
     }
     return (int)ph_max(cores, 1);
 }
+
+#ifdef CPU_COUNT
+int ph_current_core(void) {
+    return sched_getcpu();
+}
+
+void ph_leave_core(int core) {
+    cpu_set_t allowed;
+    if (core < 0 || core != sched_getcpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)core, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        (void)sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int ph_current_core(void) {
+    return -1;
+}
+
+void ph_leave_core(int core) {
+    (void)core;
+}
+#endif

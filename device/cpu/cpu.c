@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "device/cpu/blas.h"
+#include "device/cpu/cores.h"
 #include "device/cpu/dispatch.h"
 #include "device/cpu/entries.h"
 

@@ -13,10 +13,16 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "device/cpu/cores.h"
 #include "device/cpu/runtime.h"
 
-/* A wait spins, then offers its core to others, and then sleeps. */
-enum { SPIN_NANOSECONDS = 30000, YIELD_NANOSECONDS = 300000 };
+/* A wait spins, then offers its core to others, and then sleeps. In nanoseconds from its start. */
+typedef struct patience {
+    int64_t yield_after, sleep_after;
+} patience;
+
+/* The caller never yields: beside a busy process that would cost it a whole time slice. */
+static const patience for_jobs = {30000, 2000000}, for_tasks = {500000, 500000};
 
 typedef struct member {
     alignas(PH_CACHE_LINE) _Atomic uint64_t queue; /* the next task, and above it the end */
@@ -38,6 +44,7 @@ typedef struct ph_pool {
     const void *job;
     int64_t task_count;
     unsigned float_mode;
+    atomic_int callers_core; /* read with no task in hand */
 
     alignas(PH_CACHE_LINE) ph_worker *workers;
     int size, started; /* both count the caller, who is member 0 */
@@ -98,11 +105,11 @@ static bool spin_until(counter *count, uint64_t goal) {
     return false;
 }
 
-static void wait_until(counter *count, uint64_t goal) {
+static void wait_until(counter *count, uint64_t goal, patience limits) {
     if (spin_until(count, goal))
         return;
-    for (int64_t start = now(), waited = 0; waited < YIELD_NANOSECONDS; waited = now() - start) {
-        if (waited > SPIN_NANOSECONDS)
+    for (int64_t start = now(), waited = 0; waited < limits.sleep_after; waited = now() - start) {
+        if (waited > limits.yield_after)
             sched_yield();
         if (spin_until(count, goal))
             return;
@@ -149,8 +156,10 @@ static void *serve(void *argument) {
         uint64_t seen = atomic_load(&pool->jobs_posted.value);
         if (atomic_load(&pool->stopping))
             return NULL;
+        /* A scheduler can leave a woken thread behind its waker for long, beside an idle core. */
+        ph_leave_core(atomic_load_explicit(&pool->callers_core, memory_order_relaxed));
         take_part(pool, (int)(self - pool->members));
-        wait_until(&pool->jobs_posted, seen + 1);
+        wait_until(&pool->jobs_posted, seen + 1, for_jobs);
     }
 }
 
@@ -179,6 +188,7 @@ static ph_pool *start_pool(const ph_cpu *cpu) {
     pool->size = cpu->worker_count;
     pool->started = 1;
     pool->process = getpid();
+    pool->callers_core = ph_current_core();
     pool->jobs_posted = pool->tasks_done =
         (counter){.mutex = PTHREAD_MUTEX_INITIALIZER, .risen = PTHREAD_COND_INITIALIZER};
     start_threads(pool);
@@ -200,6 +210,7 @@ void ph_pool_run(ph_cpu *cpu, int64_t count, ph_task_function *function, const v
     pool->job = job;
     pool->task_count = count;
     pool->float_mode = float_mode();
+    atomic_store_explicit(&pool->callers_core, ph_current_core(), memory_order_relaxed);
     for (int i = 0; i < pool->size; i++) {
         ph_range tasks = ph_part(i, pool->size, count, 1);
         atomic_store_explicit(&pool->members[i].queue,
@@ -208,7 +219,7 @@ void ph_pool_run(ph_cpu *cpu, int64_t count, ph_task_function *function, const v
     }
     raise_by(&pool->jobs_posted, 1);
     take_part(pool, 0);
-    wait_until(&pool->tasks_done, goal);
+    wait_until(&pool->tasks_done, goal, for_tasks);
 }
 
 void ph_pool_stop(ph_cpu *cpu) {

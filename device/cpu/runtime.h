@@ -80,7 +80,6 @@ typedef void ph_task_function(const void *job, const ph_task *task);
 
 void ph_pool_run(ph_cpu *cpu, int64_t count, ph_task_function *function, const void *job);
 void ph_pool_stop(ph_cpu *cpu);
-int ph_usable_cores(void);
 
 /*
  * Runs tasks 0 to count - 1 and waits for them. A thread starts with the same stretch of them each

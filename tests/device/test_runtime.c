@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "device/cpu/cores.h"
 #include "device/cpu/runtime.h"
 #include "tests/device/setup.h"
 
@@ -42,6 +43,14 @@ Test(runtime, the_default_thread_count_follows_the_affinity_mask) {
     cpu->backend->close(cpu);
 }
 
+Test(runtime, leaving_a_core_pins_nothing) {
+    cpu_set_t before, after;
+    cr_assert_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    ph_leave_core(ph_current_core());
+    cr_assert_eq(sched_getaffinity(0, sizeof after, &after), 0);
+    cr_assert(CPU_EQUAL(&before, &after));
+}
+
 Test(runtime, memory_is_aligned_and_holds_what_it_is_given) {
     for (setup s = {0}; next_thread_count(&s);) {
         const ph_backend *backend = s.cpu->backend;
@@ -73,7 +82,7 @@ static bool each_task_runs_once(ph_cpu *cpu, int rounds) {
         for (int i = 0; i < 9; i++)
             right &= runs[i] == (i < round % 9);
         if (round % 200 == 199) /* long enough for the threads to fall asleep */
-            usleep(2000);
+            usleep(5000);
     }
     return right;
 }
