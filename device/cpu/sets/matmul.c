@@ -29,9 +29,10 @@ static void multiply_share(const void *job, const ph_task *task) {
 PH_KERNEL(matmul) {
     if (args->m == 0 || args->n == 0)
         return PHOT_OK;
+    /* The ops around a short product stay on one thread, so sharing it would only move its data. */
+    const double short_product = 15000;
     double each = ph_gemm_nanoseconds(args->m, args->n, args->k);
-    if (args->batch > 1 &&
-        (args->batch >= 4 * (int64_t)cpu->threads || ph_task_count(cpu, each) == 1)) {
+    if (each < short_product || args->batch >= 4 * (int64_t)cpu->threads) {
         int64_t tasks = ph_task_count(cpu, (double)args->batch * (each + 30));
         ph_parallel(cpu, ph_min(tasks, args->batch), multiply_share, args);
         return PHOT_OK;
