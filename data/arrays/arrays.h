@@ -1,0 +1,42 @@
+/* The array formats. Each reader may replace its bytes, or hand their mapping to the tensor. */
+#ifndef PH_DATA_ARRAYS_ARRAYS_H
+#define PH_DATA_ARRAYS_ARRAYS_H
+
+#include "data/encoding.h"
+
+/* An array up to this size is an ordinary tensor; a larger one stays in a mapping. */
+#define PH_COPIED_BYTES ((size_t)32 << 20)
+#define PH_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+#define PH_NPY_MAGIC "\x93NUMPY"
+
+/* How a file stores an array. */
+typedef struct ph_layout {
+    char kind; /* NumPy's letter: 'b'ool, 'i'nteger, 'u'nsigned or 'f'loat */
+    size_t item_size;
+    bool big_endian, column_major;
+    phot_shape shape;
+} ph_layout;
+
+/* The bytes that the elements take. False, with the error set, if that overflows. */
+bool ph_layout_size(const ph_blob *bytes, const ph_layout *layout, size_t *size);
+
+/* The array whose elements are exactly these bytes. */
+phot_tensor ph_read_elements(ph_blob *bytes, const ph_layout *layout);
+
+bool ph_is_idx(const ph_blob *bytes);
+bool ph_is_npy(const ph_blob *bytes);
+bool ph_is_zip(const ph_blob *bytes);
+
+phot_tensor ph_read_idx(ph_blob *bytes);
+phot_tensor ph_read_npy(ph_blob *bytes);
+
+/* Narrows an .npz file to its array `name`, or to its only one for NULL. */
+bool ph_unzip_array(ph_blob *bytes, const char *name);
+
+/* Any of those formats, by its first bytes. */
+phot_tensor ph_read_array(ph_blob *bytes, const char *name);
+
+/* Sets the error for a file with these arrays, when none or a wrong one was named. */
+bool ph_listing_fail(const ph_listing *listing, const ph_blob *bytes, const char *name);
+
+#endif

@@ -1,0 +1,158 @@
+/* From the elements in a file, of any numeric type and order, to a tensor. */
+#include <math.h>
+#include <string.h>
+
+#include <phot/arrange.h>
+
+#include "core/scope.h"
+#include "data/arrays/arrays.h"
+
+/* The narrowest dtype that holds every value, but for uint64 and long double. */
+static phot_dtype widened(const ph_layout *layout) {
+    size_t size = layout->item_size;
+    switch (layout->kind) {
+    case 'b': return PHOT_BOOL;
+    case 'f': return size <= 4 ? PHOT_F32 : PHOT_F64;
+    case 'u': return size == 1 ? PHOT_U8 : size == 2 ? PHOT_I32 : PHOT_I64;
+    default: return size <= 4 ? PHOT_I32 : PHOT_I64;
+    }
+}
+
+/* Bools and uint64 never are, because their values need checking. */
+static bool is_native(const ph_layout *layout) {
+    size_t size = layout->item_size;
+    if (size == 1)
+        return layout->kind == 'u';
+    return layout->kind != 'u' && size == ph_dtype_size(widened(layout)) &&
+           layout->big_endian == PH_BIG_ENDIAN;
+}
+
+static float from_half(uint64_t bits) {
+    int exponent = (int)(bits >> 10 & 31);
+    float fraction = (float)(bits & 1023);
+    float magnitude = exponent == 31 ? (fraction > 0 ? NAN : INFINITY)
+                      : exponent     ? (1024 + fraction) * (float)(1 << exponent) * 0x1p-25f
+                                     : fraction * 0x1p-24f;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static double from_long_double(const uint8_t *at, bool reversed) {
+    long double value;
+    for (size_t i = 0; i < sizeof value; i++)
+        ((uint8_t *)&value)[i] = at[reversed ? sizeof value - 1 - i : i];
+    return (double)value;
+}
+
+/* The bits of one element in the widened dtype. */
+static uint64_t widened_bits(const uint8_t *at, const ph_layout *layout) {
+    size_t size = layout->item_size;
+    union {
+        float single;
+        uint32_t single_bits;
+        double wide;
+        uint64_t bits;
+    } value;
+    if (size > sizeof value) {
+        value.wide = from_long_double(at, layout->big_endian != PH_BIG_ENDIAN);
+        return value.bits;
+    }
+    uint64_t bits = ph_load_integer(at, size, layout->big_endian);
+    if (layout->kind == 'f' && size == 2) {
+        value.single = from_half(bits);
+        return value.single_bits;
+    }
+    if (layout->kind == 'i' && size > 0 && size < 8 && bits >> (8 * size - 1))
+        return bits | UINT64_MAX << 8 * size;
+    return layout->kind == 'b' ? bits != 0 : bits;
+}
+
+static bool convert(const ph_blob *bytes, const ph_layout *layout, void *out) {
+    if (is_native(layout)) {
+        if (bytes->size)
+            memcpy(out, bytes->data, bytes->size);
+        return true;
+    }
+    size_t out_size = ph_dtype_size(widened(layout)), count = bytes->size / layout->item_size;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = widened_bits(bytes->data + i * layout->item_size, layout);
+        if (layout->kind == 'u' && bits > INT64_MAX)
+            return ph_blob_fail(bytes, "element %zu is too large for i64; save the array as floats",
+                                i);
+        if (out_size == 8)
+            ((uint64_t *)out)[i] = bits;
+        else if (out_size == 4)
+            ((uint32_t *)out)[i] = (uint32_t)bits;
+        else
+            ((uint8_t *)out)[i] = (uint8_t)bits;
+    }
+    return true;
+}
+
+static ph_value *copied(const ph_blob *bytes, const ph_layout *layout, const phot_shape *shape) {
+    ph_site *host = ph_site_of(bytes->ctx, PHOT_CPU);
+    ph_value *array = host ? ph_array_new(host, widened(layout), shape) : NULL;
+    if (!array || convert(bytes, layout, array->view.data))
+        return array;
+    ph_release(array);
+    return NULL;
+}
+
+static ph_value *mapped(ph_blob *bytes, const ph_layout *layout, const phot_shape *shape,
+                        size_t size) {
+    if (!bytes->mapping || !is_native(layout) || (uintptr_t)bytes->data % layout->item_size) {
+        ph_blob converted = {.ctx = bytes->ctx, .name = bytes->name};
+        bool ok = ph_blob_reserve(&converted, size) && convert(bytes, layout, converted.data);
+        if (!ph_blob_replace(bytes, &converted, ok))
+            return NULL;
+    }
+    ph_value *array = ph_array_borrow(bytes->ctx, bytes->mapping, widened(layout), shape);
+    if (array) {
+        array->view.data = bytes->data;
+        array->buffer->mapped_bytes = bytes->capacity;
+        bytes->mapping = NULL;
+    }
+    return array;
+}
+
+bool ph_layout_size(const ph_blob *bytes, const ph_layout *layout, size_t *size) {
+    int64_t bound = (int64_t)sizeof(long double); /* of the size, were no axis empty */
+    *size = layout->item_size;
+    for (int64_t axis = 0; axis < layout->shape.rank; axis++) {
+        int64_t dim = layout->shape.dims[axis];
+        if (dim < 0 || __builtin_mul_overflow(bound, dim ? dim : 1, &bound))
+            return ph_blob_fail(bytes, "damaged: its shape %s is impossibly large",
+                                phot_shape_text(layout->shape).text);
+        *size *= (size_t)dim;
+    }
+    return true;
+}
+
+static bool has_exact_size(const ph_blob *bytes, const ph_layout *layout) {
+    size_t size;
+    if (!ph_layout_size(bytes, layout, &size))
+        return false;
+    return size == bytes->size ||
+           ph_blob_fail(bytes, "%s: its shape %s needs %zu bytes of data, and it has %zu",
+                        size > bytes->size ? "truncated" : "longer than its header says",
+                        phot_shape_text(layout->shape).text, size, bytes->size);
+}
+
+phot_tensor ph_read_elements(ph_blob *bytes, const ph_layout *layout) {
+    phot_context *ctx = bytes->ctx;
+    if (!has_exact_size(bytes, layout))
+        return ph_inert(ctx);
+    phot_shape stored = layout->shape, reversal = layout->shape;
+    for (int64_t axis = 0; layout->column_major && axis < stored.rank; axis++) {
+        reversal.dims[axis] = stored.rank - 1 - axis;
+        stored.dims[axis] = layout->shape.dims[reversal.dims[axis]];
+    }
+    size_t size = bytes->size / layout->item_size * ph_dtype_size(widened(layout));
+    bool small = size <= PH_COPIED_BYTES;
+
+    phot_scope scope = phot_scope_begin(ctx);
+    phot_tensor x = ph_handle(ctx, small ? copied(bytes, layout, &stored)
+                                         : mapped(bytes, layout, &stored, size));
+    if (layout->column_major)
+        x = small ? phot_copy(phot_permute(x, reversal)) : phot_permute(x, reversal);
+    return phot_scope_return(scope, x);
+}

@@ -1,0 +1,25 @@
+/* From some rows of a table to x and y. */
+#ifndef PH_DATA_TABLE_ENCODE_H
+#define PH_DATA_TABLE_ENCODE_H
+
+#include "data/table/schema.h"
+
+typedef struct ph_encoder {
+    phot_context *ctx;
+    const ph_schema *schema;
+    const ph_series *series; /* one for each of the schema's columns */
+    int64_t target_count;
+    phot_dtype dtype;
+    int32_t *rows; /* the caller frees them */
+    int64_t row_count;
+    bool logs; /* whether to tell the log of unseen and missing values */
+} ph_encoder;
+
+/* An encoder for those of the rows that have a role, or for all of them if `split` is NULL. */
+bool ph_encoder_begin(ph_encoder *encoder, const phot_preprocessing *preprocessing,
+                      const ph_series *series, int64_t rows, const ph_split *split, ph_role role);
+
+phot_tensor ph_encode_inputs(const ph_encoder *encoder);
+phot_tensor ph_encode_targets(const ph_encoder *encoder);
+
+#endif

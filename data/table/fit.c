@@ -1,0 +1,207 @@
+/* Fitting a table's preprocessing to its training rows, as the JSON that schema.c loads. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "data/table/schema.h"
+
+enum { MAX_CATEGORIES = 10000 };
+
+typedef struct statistics {
+    int64_t count;
+    double mean, deviation, least, most;
+} statistics;
+
+static statistics summarize(const ph_series *series, const ph_split *split) {
+    statistics of = {.least = INFINITY, .most = -INFINITY};
+    double sum = 0, squares = 0;
+    for (int64_t row = 0; row < series->table->rows; row++) {
+        double value = series->values[row];
+        if (split->roles[row] != PH_TRAINING || isnan(value))
+            continue;
+        of.count++;
+        sum += value;
+        of.least = value < of.least ? value : of.least;
+        of.most = value > of.most ? value : of.most;
+    }
+    if (of.least >= of.most)
+        return (statistics){of.count, of.count ? of.least : 0, 0, 0, 0};
+    of.mean = sum / (double)of.count;
+    for (int64_t row = 0; row < series->table->rows; row++) {
+        double share = (series->values[row] - of.mean) / (of.most - of.least); /* cannot overflow */
+        if (split->roles[row] == PH_TRAINING && !isnan(share))
+            squares += share * share;
+    }
+    of.deviation = (of.most - of.least) * sqrt(squares / (double)of.count);
+    return of;
+}
+
+/* The cycles that the dates span, and that they fall at different points of. */
+static int cycles_in(const ph_series *series, const ph_split *split, const statistics *of) {
+    int cycles = 0;
+    for (int i = 0; i < PH_CYCLE_COUNT; i++) {
+        double period = ph_cycles[i].seconds;
+        for (int64_t row = 0; of->most - of->least >= period && row < series->table->rows; row++)
+            if (split->roles[row] == PH_TRAINING &&
+                fmod(series->values[row] - of->least, period) > 0) {
+                cycles |= 1 << i;
+                break;
+            }
+    }
+    return cycles;
+}
+
+/* An input with no values, or always the same, is left out; a target like that is an error. */
+static bool is_useless(ph_series *series, bool is_target, int64_t present, int64_t missing,
+                       bool varies) {
+    if (varies || (present && missing))
+        return false;
+    if (is_target)
+        PH_TABLE_FAIL(series->table,
+                      "the target '%s' has one value in all the training rows, so "
+                      "there is nothing to learn",
+                      ph_excerpt_of(series->cells->name).text);
+    snprintf(series->note, sizeof series->note, "%s", present ? "constant" : "empty");
+    series->type = PH_UNUSED_COLUMN;
+    return true;
+}
+
+static json_t *fit_values(ph_series *series, const ph_split *split, bool is_target) {
+    statistics of = summarize(series, split);
+    int64_t missing = split->counts[PH_TRAINING] - of.count;
+    if (is_useless(series, is_target, of.count, missing, of.deviation > 0))
+        return json_object();
+    const ph_notation *notation = &series->notation;
+    json_t *json = json_pack("{s:I, s:f, s:f}", "missing", (json_int_t)missing, "mean", of.mean,
+                             "scale", of.deviation > 0 ? of.deviation : 1.0);
+    json_t *more = series->type == PH_DATE_COLUMN
+                       ? json_pack("{s:i, s:i}", "order", (int)notation->order, "cycles",
+                                   cycles_in(series, split, &of))
+                       : json_pack("{s:s, s:s}", "decimal", (char[]){notation->decimal, 0}, "unit",
+                                   notation->unit);
+    if (json_object_update_new(json, more) == 0)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+/* Numbers go by value, and before words. */
+static int by_label(const void *a, const void *b) {
+    const char *first = ((const ph_word *)a)->text, *second = ((const ph_word *)b)->text;
+    ph_number x, y;
+    int order = !ph_scan_number(first, '.', &x) * 2 + !ph_scan_number(second, '.', &y);
+    if (order == 0 && x.value != y.value)
+        return x.value < y.value ? -1 : 1;
+    return order == 1 ? -1 : order == 2 ? 1 : strcmp(first, second);
+}
+
+static int by_count(const void *a, const void *b) {
+    int32_t first = ((const ph_word *)a)->count, second = ((const ph_word *)b)->count;
+    return first != second ? second - first
+                           : strcmp(((const ph_word *)a)->text, ((const ph_word *)b)->text);
+}
+
+/* They stay apart, since Aa and aa may well differ, but the user should know. */
+static void note_near_twins(ph_series *series, const ph_word *words, int64_t count) {
+    ph_dictionary loose = {.loose = true};
+    for (int64_t i = 0; i < count && !*series->note; i++) {
+        int32_t twin =
+            ph_dictionary_add(series->table->object.ctx, &loose, words[i].text, words[i].length);
+        if (twin >= 0 && twin != i)
+            snprintf(series->note, sizeof series->note, "'%s' and '%s' are kept apart",
+                     ph_excerpt_of(loose.words[twin].text).text, ph_excerpt_of(words[i].text).text);
+    }
+    ph_dictionary_free(&loose);
+}
+
+static json_t *labels_of(ph_series *series, ph_word *words, int64_t count, bool is_target) {
+    if (!is_target && count > MAX_CATEGORIES) {
+        snprintf(series->note, sizeof series->note, "the commonest of %" PRId64, count);
+        qsort(words, (size_t)count, sizeof *words, by_count);
+        count = MAX_CATEGORIES;
+    }
+    qsort(words, (size_t)count, sizeof *words, by_label);
+    note_near_twins(series, words, count);
+    json_t *labels = json_array();
+    for (int64_t i = 0; i < count; i++)
+        labels = ph_json_append(labels, json_stringn(words[i].text, words[i].length));
+    return labels;
+}
+
+/* A target's classes come from the validation rows too, or those could not be scored. */
+static json_t *fit_words(ph_series *series, const ph_split *split, bool is_target) {
+    ph_word *words = ph_table_alloc(series->table->object.ctx, series->words.count, sizeof *words);
+    if (!words)
+        return NULL;
+    int64_t missing = 0, count = 0;
+    for (int64_t row = 0; row < series->table->rows; row++) {
+        if (split->roles[row] != PH_TRAINING && !(is_target && split->roles[row] == PH_VALIDATION))
+            continue;
+        if (series->codes[row] < 0)
+            missing++;
+        else
+            words[series->codes[row]].count++;
+    }
+    for (int32_t code = 0; code < series->words.count; code++) {
+        ph_word word = series->words.words[code];
+        word.count = words[code].count;
+        if (word.count)
+            words[count++] = word;
+    }
+    json_t *json = is_useless(series, is_target, count, missing, count > 1)
+                       ? json_object()
+                       : json_pack("{s:I, s:b, s:o}", "missing", (json_int_t)missing, "literal",
+                                   series->notation.literal, "labels",
+                                   labels_of(series, words, count, is_target));
+    free(words);
+    return json;
+}
+
+static json_t *fit_column(ph_series *series, const ph_split *split, bool is_target) {
+    json_t *fitted = series->codes    ? fit_words(series, split, is_target)
+                     : series->values ? fit_values(series, split, is_target)
+                                      : json_object();
+    json_t *json = json_pack("{s:s, s:s, s:s}", "name", series->cells->name, "type",
+                             ph_column_type_name(series->type), "note", series->note);
+    if (json_object_update_new(json, fitted) == 0)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+static json_t *na_of(const phot_table *table) {
+    json_t *na = table->na ? json_array() : json_null();
+    for (char **word = table->na; word && *word; word++)
+        na = ph_json_append(na, json_string(*word));
+    return na;
+}
+
+static void fail_for_no_inputs(const ph_series *series, int64_t count, int64_t target_count) {
+    char reasons[400] = "";
+    for (int64_t i = target_count, used = 0; i < count && used < (int64_t)sizeof reasons; i++)
+        used += snprintf(reasons + used, sizeof reasons - (size_t)used, "; '%s' is %s",
+                         ph_excerpt_of(series[i].cells->name).text, series[i].note);
+    PH_TABLE_FAIL(series->table, "no column is left as an input%s%s", reasons,
+                  count > target_count ? ". `types` overrides a guess" : "");
+}
+
+phot_preprocessing *ph_fit_table(ph_series *series, int64_t count, int64_t target_count,
+                                 const ph_split *split, phot_dtype dtype) {
+    const phot_table *table = series->table;
+    json_t *columns = json_array();
+    bool has_input = false;
+    for (int64_t i = 0; i < count; i++) {
+        columns = ph_json_append(columns, fit_column(&series[i], split, i < target_count));
+        has_input |= i >= target_count && series[i].type != PH_UNUSED_COLUMN;
+    }
+    if (!has_input)
+        fail_for_no_inputs(series, count, target_count);
+    const int64_t *rows = split->counts;
+    return ph_preprocessing_new(table->object.ctx, &ph_table_data, dtype,
+                                json_pack("{s:s, s:o, s:s?, s:{s:I, s:I, s:I}, s:I, s:o}",
+                                          "delimiter", (char[]){table->delimiter, 0}, "na",
+                                          na_of(table), "date_format", table->date_format, "rows",
+                                          "training", (json_int_t)rows[PH_TRAINING], "validation",
+                                          (json_int_t)rows[PH_VALIDATION], "skipped",
+                                          (json_int_t)rows[PH_SKIPPED], "targets",
+                                          (json_int_t)target_count, "columns", columns));
+}

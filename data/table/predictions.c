@@ -1,0 +1,223 @@
+/* A model's outputs as CSV. */
+#include <errno.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include <phot/arrange.h>
+#include <phot/elementwise.h>
+#include <phot/reduce.h>
+
+#include "core/scope.h"
+#include "data/preprocessing.h"
+#include "data/table/cells.h"
+#include "data/table/table.h"
+
+/* One thing predicted: `width` probabilities in each row, or one value. */
+typedef struct answer {
+    phot_target target; /* an array's has no name and no labels */
+    const double *values;
+    int64_t stride;
+} answer;
+
+typedef struct writer {
+    FILE *stream;
+    answer *answers;
+    int64_t answer_count, rows;
+    const ph_cells **kept;
+    const char **cells; /* the next of each kept column */
+    int64_t kept_count;
+    int digits;
+} writer;
+
+static bool looks_like_formula(const char *text) {
+    ph_number number;
+    if (!*text || !strchr("=+-@\t\r", *text))
+        return false;
+    bool is_number = ph_scan_number(text, '.', &number) || ph_scan_number(text, ',', &number);
+    return !is_number || *number.unit;
+}
+
+/* Writes the parts, which end in NULL, as one field. */
+static void write_text(FILE *stream, const char *const *parts) {
+    bool quoted = false;
+    for (const char *const *part = parts; *part; part++)
+        quoted |= strpbrk(*part, ",;\"\t\r\n") || **part == ' ';
+    fputs(quoted ? "\"" : "", stream);
+    fputs(looks_like_formula(*parts) ? "'" : "", stream);
+    for (; *parts; parts++)
+        for (const char *c = *parts; *c; c++) {
+            if (*c == '"')
+                fputc('"', stream);
+            fputc(*c, stream);
+        }
+    fputs(quoted ? "\"" : "", stream);
+}
+
+/* A name or label, or else its number. */
+static const char *or_number(const char *text, int64_t number, phot_text *room) {
+    if (!text)
+        snprintf(room->text, sizeof room->text, "%" PRId64, number);
+    return text ? text : room->text;
+}
+
+static const char *label_of(const answer *of, int64_t class, phot_text *room) {
+    return or_number(of->target.labels ? of->target.labels[class] : NULL, class, room);
+}
+
+static void write_header(const writer *out) {
+    phot_text name_room, label_room;
+    fputs("prediction", out->stream);
+    for (int64_t i = 1; i < out->answer_count; i++) {
+        fputc(',', out->stream);
+        write_text(out->stream, PHOT_NAMES("prediction_", or_number(out->answers[i].target.name,
+                                                                    i + 1, &name_room)));
+    }
+    for (int64_t i = 0; i < out->answer_count; i++) {
+        const answer *of = &out->answers[i];
+        const char *name = i ? or_number(of->target.name, i + 1, &name_room) : "";
+        for (int64_t class = 0; class < of->target.classes; class ++) {
+            fputc(',', out->stream);
+            write_text(out->stream, PHOT_NAMES("probability_", name, i ? "_" : "",
+                                               label_of(of, class, &label_room)));
+        }
+    }
+    for (int64_t i = 0; i < out->kept_count; i++) {
+        fputc(',', out->stream);
+        write_text(out->stream, PHOT_NAMES(out->kept[i]->name));
+    }
+    fputc('\n', out->stream);
+}
+
+static void write_prediction(const writer *out, const answer *of, int64_t row) {
+    const double *values = of->values + row * of->stride;
+    int64_t best = 0;
+    for (int64_t class = 1; class < of->target.classes; class ++)
+        best = values[class] > values[best] ? class : best;
+    phot_text room;
+    if (of->target.classes && !isnan(values[best]))
+        write_text(out->stream, PHOT_NAMES(label_of(of, best, &room)));
+    else
+        fprintf(out->stream, "%.*g", out->digits, *values);
+}
+
+static void write_row(writer *out, int64_t row) {
+    for (int64_t i = 0; i < out->answer_count; i++) {
+        fputs(i ? "," : "", out->stream);
+        write_prediction(out, &out->answers[i], row);
+    }
+    for (const answer *of = out->answers; of < out->answers + out->answer_count; of++)
+        for (int64_t class = 0; class < of->target.classes; class ++)
+            fprintf(out->stream, ",%.7g", of->values[row * of->stride + class]);
+    for (int64_t i = 0; i < out->kept_count; i++) {
+        fputc(',', out->stream);
+        write_text(out->stream, PHOT_NAMES(out->cells[i]));
+        out->cells[i] = ph_next_cell(out->cells[i]);
+    }
+    fputc('\n', out->stream);
+}
+
+/* Row-major doubles that last until the scope ends; or NULL. */
+static const double *elements_of(phot_tensor x) {
+    const ph_value *array = ph_array_of(phot_copy(x), "phot_write_predictions");
+    return array ? array->view.data : NULL;
+}
+
+static void answer_targets(writer *out, const phot_preprocessing *preprocessing,
+                           phot_tensor outputs) {
+    if (phot_rank(outputs) == 3) /* a sequence's prediction is its last step's */
+        outputs = phot_select(outputs, 1, -1);
+    outputs = phot_reshape(outputs, PHOT_SHAPE(out->rows, -1));
+    out->answer_count = preprocessing->target_count;
+    out->answers = ph_table_alloc(outputs.ctx, out->answer_count, sizeof *out->answers);
+    for (int64_t i = 0; out->answers && i < out->answer_count; i++) {
+        phot_target target = *phot_target_at(preprocessing, i);
+        out->answers[i] = (answer){target, elements_of(phot_predicted(preprocessing, i, outputs)),
+                                   target.classes ? target.classes : 1};
+    }
+}
+
+/* An array model's outputs are values, or logits along the last axis; a lone logit is class 1's. */
+static void answer_arrays(writer *out, phot_tensor outputs, bool classify) {
+    if (phot_rank(outputs) == 1)
+        outputs = phot_unsqueeze(outputs, 1);
+    if (classify && phot_dim(outputs, -1) == 1)
+        outputs =
+            phot_concat(phot_tuple(phot_sigmoid(phot_neg(outputs)), phot_sigmoid(outputs)), -1);
+    else if (classify)
+        outputs = phot_softmax(outputs, -1);
+    int64_t classes = classify ? phot_dim(outputs, -1) : 0, width = classes ? classes : 1;
+    int64_t stride = phot_count(outputs) / out->rows;
+    const double *values = elements_of(outputs);
+    out->answer_count = stride / width;
+    out->answers = ph_table_alloc(outputs.ctx, out->answer_count, sizeof *out->answers);
+    for (int64_t i = 0; out->answers && i < out->answer_count; i++)
+        out->answers[i] = (answer){{.classes = classes}, values + i * width, stride};
+}
+
+static void find_kept(writer *out, phot_context *ctx, const phot_prediction_options *options) {
+    const phot_table *table = options->table;
+    while (options->keep && options->keep[out->kept_count])
+        out->kept_count++;
+    if (!out->kept_count || !ph_object_belongs(ctx, table, "table"))
+        return;
+    if (!table || options->first_row < 0 || options->first_row > table->rows - out->rows) {
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "keeping columns needs the table that has the predicted rows");
+        return;
+    }
+    out->kept = ph_table_alloc(ctx, out->kept_count, sizeof(const ph_cells *));
+    out->cells = ph_table_alloc(ctx, out->kept_count, sizeof *out->cells);
+    for (int64_t i = 0; out->kept && out->cells && i < out->kept_count; i++) {
+        out->kept[i] = ph_find_column(table, options->keep[i], "to keep");
+        out->cells[i] = out->kept[i] ? ph_cell_at(out->kept[i], options->first_row) : NULL;
+    }
+}
+
+/* The program's own locale could put commas in the numbers. */
+static void write_all(writer *out, phot_context *ctx, bool with_header) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for predictions");
+        return;
+    }
+    locale_t before = uselocale(plain);
+    if (with_header)
+        write_header(out);
+    for (int64_t row = 0; row < out->rows && !ferror(out->stream); row++)
+        write_row(out, row);
+    if (fflush(out->stream) != 0 || ferror(out->stream))
+        phot_fail(ctx, PHOT_ERROR_SYSTEM, "cannot write the predictions: %s", strerror(errno));
+    uselocale(before);
+    freelocale(plain);
+}
+
+void(phot_write_predictions)(const phot_preprocessing *preprocessing, phot_tensor outputs,
+                             FILE *stream, const phot_prediction_options *options) {
+    phot_context *ctx = outputs.ctx;
+    phot_prediction_options chosen = {0};
+    if (ph_failed(ctx) || !ph_overlay_options(ctx, &chosen, sizeof chosen, options, __func__))
+        return;
+    if (phot_rank(outputs) < 1 || phot_count(outputs) < 1 || !stream) {
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "%s needs a stream, and outputs with one row or more",
+                  __func__);
+        return;
+    }
+    phot_scope scope = phot_scope_begin(ctx);
+    writer out = {.stream = stream,
+                  .rows = phot_dim(outputs, 0),
+                  .digits = phot_dtype_of(outputs) == PHOT_F64 ? 17 : 9};
+    outputs = phot_cast(phot_to(outputs, PHOT_CPU), PHOT_F64);
+    if (phot_target_count(preprocessing))
+        answer_targets(&out, preprocessing, outputs);
+    else
+        answer_arrays(&out, outputs, chosen.task == PHOT_CLASSIFICATION);
+    find_kept(&out, ctx, &chosen);
+    if (!ph_failed(ctx))
+        write_all(&out, ctx, chosen.first_row == 0);
+    free(out.answers);
+    free(out.kept);
+    free(out.cells);
+    phot_scope_end(scope);
+}

@@ -1,0 +1,317 @@
+/* From a file to a table's cells. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "data/encoding.h"
+#include "data/table/cells.h"
+#include "data/table/records.h"
+#include "data/table/table.h"
+
+enum { DECIMAL_SAMPLE = 1000 };
+
+static void free_column(ph_cells *column) {
+    free(column->name);
+    free(column->text);
+    free(column->marks);
+}
+
+static void destroy(void *object) {
+    phot_table *table = object;
+    for (int64_t i = 0; i < table->column_count; i++)
+        free_column(&table->columns[i]);
+    for (char **word = table->na; word && *word; word++)
+        free(*word);
+    ph_matcher_free(&table->names);
+    free(table->columns);
+    free(table->lines);
+    free(table->na);
+    free(table->date_format);
+    free(table->name);
+}
+
+static char *copy_of(phot_context *ctx, const char *text) {
+    char *copy = text ? ph_table_alloc(ctx, (int64_t)strlen(text), 1) : NULL;
+    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
+}
+
+static char *copy_option(phot_context *ctx, const char *text, const char *option) {
+    ph_blob bytes = {.data = (uint8_t *)text, .size = text ? strlen(text) : 0};
+    if (ph_utf8_prefix(&bytes) < bytes.size)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "`%s` must be UTF-8", option);
+    return copy_of(ctx, text);
+}
+
+static char delimiter_named(phot_context *ctx, const char *name) {
+    static const char *const names[][2] = {
+        {"comma", ","}, {"semicolon", ";"}, {"tab", "\t"}, {"\\t", "\t"}, {"space", " "}};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i][0]) == 0)
+            name = names[i][1];
+    if (strlen(name) != 1 || *name & 0x80 || strchr("\"\r\n", *name))
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "`delimiter` is '%s'; give one character, or comma, semicolon, tab or space",
+                  ph_excerpt_of(name).text);
+    return *name;
+}
+
+static bool take_options(phot_table *table, const phot_table_options *options) {
+    phot_context *ctx = table->object.ctx;
+    if (options->delimiter)
+        table->delimiter = delimiter_named(ctx, options->delimiter);
+    if (options->decimal) {
+        if (strcmp(options->decimal, ".") != 0 && strcmp(options->decimal, ",") != 0)
+            phot_fail(ctx, PHOT_ERROR_ARGUMENT, "`decimal` is '%s'; give \".\" or \",\"",
+                      ph_excerpt_of(options->decimal).text);
+        table->decimal = *options->decimal;
+        table->decimal_given = true;
+    }
+    table->date_format = copy_option(ctx, options->date_format, "date_format");
+    int64_t count = 0;
+    while (options->na && options->na[count])
+        count++;
+    table->na = options->na ? ph_table_alloc(ctx, count + 1, sizeof *table->na) : NULL;
+    for (int64_t i = 0; table->na && i < count; i++)
+        table->na[i] = copy_option(ctx, options->na[i], "na");
+    return !ph_failed(ctx);
+}
+
+/* A header may number its columns, but it has no fractions. */
+static bool check_not_data(const phot_table *table, int64_t line) {
+    int64_t numbers = 0, fractions = 0;
+    for (int64_t i = 0; i < table->column_count; i++) {
+        ph_number number;
+        const char *name = table->columns[i].name;
+        if (ph_scan_number(name, '.', &number) || ph_scan_number(name, ',', &number)) {
+            numbers += !*number.unit;
+            fractions += !*number.unit && number.marked;
+        }
+    }
+    /* A spectrum's columns are named by wavelength, so a wide header may. */
+    return !fractions || table->column_count > 50 || 2 * numbers <= table->column_count ||
+           PH_TABLE_FAIL(table,
+                         "line %" PRId64 " holds numbers and not names; add a header above "
+                         "it, or set `delimiter` if it is one column",
+                         line);
+}
+
+static bool starts_with(const ph_field *field, const char *prefix) {
+    return field->length > strlen(prefix) && memcmp(field->text, prefix, strlen(prefix)) == 0;
+}
+
+static bool read_header(phot_table *table, const ph_records *header) {
+    phot_context *ctx = table->object.ctx;
+    table->columns = ph_table_alloc(ctx, header->count, sizeof *table->columns);
+    for (int64_t i = 0; table->columns && i < header->count; i++) {
+        ph_field field = header->fields[i];
+        if (i == 0 && starts_with(&field, "# ") &&
+            !starts_with(&field, "# of ")) /* as NumPy's does */
+            field = (ph_field){field.text + 2, field.length - 2, field.quoted};
+        ph_cells *column = &table->columns[table->column_count++];
+        size_t size = field.length + sizeof "column 100000";
+        column->name = ph_table_alloc(ctx, (int64_t)size, 1);
+        if (!column->name)
+            return false;
+        column->named = ph_copy_field(&field, column->name) > 0;
+        if (!column->named)
+            snprintf(column->name, size, "column %d", (int)i + 1);
+    }
+    return table->columns && check_not_data(table, header->line);
+}
+
+static bool grow_rows(phot_table *table) {
+    phot_context *ctx = table->object.ctx;
+    if (table->rows > INT32_MAX / 2)
+        return PH_TABLE_FAIL(table, "it has more than a billion rows, the limit");
+    size_t capacity = table->rows ? 2 * (size_t)table->rows : PH_ROWS_PER_MARK;
+    for (int64_t i = 0; i < table->column_count; i++)
+        if (!ph_table_resize(ctx, &table->columns[i].marks, capacity / PH_ROWS_PER_MARK,
+                             sizeof(size_t)))
+            return false;
+    table->row_capacity = (int64_t)capacity;
+    return ph_table_resize(ctx, &table->lines, capacity, sizeof *table->lines);
+}
+
+static bool append_row(phot_table *table, const ph_records *record) {
+    if (table->rows == table->row_capacity && !grow_rows(table))
+        return false;
+    for (int64_t i = 0; i < table->column_count; i++) {
+        ph_cells *column = &table->columns[i];
+        ph_field field = i < record->count ? record->fields[i] : (ph_field){.text = ""};
+        if (field.length >= column->capacity - column->size) {
+            column->capacity = 2 * (column->size + field.length) + 32;
+            if (!ph_table_resize(table->object.ctx, &column->text, column->capacity, 1))
+                return false;
+        }
+        if (table->rows % PH_ROWS_PER_MARK == 0)
+            column->marks[table->rows / PH_ROWS_PER_MARK] = column->size;
+        column->size += ph_copy_field(&field, column->text + column->size) + 1;
+    }
+    table->lines[table->rows++] = record->line;
+    return true;
+}
+
+/* Empty fields may come or go at the end of a row, if the header gives them no names. */
+static bool check_width(const phot_table *table, const ph_records *record, int64_t named) {
+    bool spills = false;
+    for (int64_t i = table->column_count; i < record->count; i++)
+        spills |= record->fields[i].length > 0;
+    if (!spills && record->count >= named)
+        return true;
+    return PH_TABLE_FAIL(
+        table, "line %" PRId64 " has %" PRId64 " field%s, and the header has %" PRId64 "; %s",
+        record->line, record->count, record->count == 1 ? "" : "s", table->column_count,
+        spills ? "quote any field that holds the delimiter, or set `delimiter`"
+               : "complete or remove the line, or set `delimiter`");
+}
+
+static bool repeats_header(const phot_table *table, const ph_records *record) {
+    for (int64_t i = 0; i < table->column_count && i < record->count; i++) {
+        const char *name = table->columns[i].named ? table->columns[i].name : "";
+        const ph_field *field = &record->fields[i];
+        if (strlen(name) != field->length || memcmp(name, field->text, field->length) != 0)
+            return false;
+    }
+    return table->column_count > 1;
+}
+
+static bool read_rows(phot_table *table, ph_records *records, const ph_blob *source) {
+    int64_t named = table->column_count, repeats = 0;
+    while (named > 0 && !table->columns[named - 1].named)
+        named--;
+    while (ph_next_record(records)) {
+        if (ph_is_comment(records, table->column_count))
+            continue;
+        if (!check_width(table, records, named))
+            return false;
+        if (repeats_header(table, records))
+            repeats++;
+        else if (!append_row(table, records))
+            return false;
+    }
+    if (repeats)
+        ph_log(source->ctx, "%s: left out %" PRId64 " of its lines, which repeat the header",
+               table->name, repeats);
+    if (records->fault)
+        return ph_records_fail(records, source);
+    return table->rows > 0 || PH_TABLE_FAIL(table, "it has a header and no rows");
+}
+
+static bool says_total(const char *cell) {
+    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
+    for (const char *const *word = words; *word; word++)
+        if (strcasecmp(cell, *word) == 0)
+            return true;
+    return false;
+}
+
+/* A last row with nothing but numbers and a "Total" that no row above it has. */
+static bool ends_in_totals(const phot_table *table) {
+    const ph_cells *labelled = NULL;
+    for (int64_t i = 0; i < table->column_count; i++) {
+        const char *cell = ph_cell_at(&table->columns[i], table->rows - 1);
+        ph_number number;
+        if (!labelled && says_total(cell))
+            labelled = &table->columns[i];
+        else if (*cell && !ph_scan_number(cell, '.', &number) &&
+                 !ph_scan_number(cell, ',', &number))
+            return false;
+    }
+    const char *cell = labelled ? labelled->text : NULL;
+    for (int64_t row = 0; cell && row < table->rows - 1; row++, cell = ph_next_cell(cell))
+        if (says_total(cell))
+            return false;
+    return labelled && table->rows > 2 && table->column_count > 1;
+}
+
+/* The decimal mark that a column of numbers proves, or zero. */
+static char decimal_in(const ph_cells *column, int64_t rows) {
+    int64_t counts[2][2] = {{0}}; /* by whether a cell reads with a point, and with a comma */
+    const char *cell = column->text;
+    for (int64_t row = 0; row < rows && row < DECIMAL_SAMPLE; row++, cell = ph_next_cell(cell)) {
+        ph_number number;
+        bool point = ph_scan_number(cell, '.', &number), comma = ph_scan_number(cell, ',', &number);
+        counts[point][comma] += point || comma || !ph_is_placeholder(cell);
+    }
+    if (10 * counts[0][0] > counts[1][0] + counts[0][1] + counts[1][1] ||
+        !counts[1][0] == !counts[0][1])
+        return 0;
+    return counts[1][0] ? '.' : ',';
+}
+
+static char decimal_shown(const phot_table *table) {
+    char shown = 0;
+    for (int64_t i = 0; i < table->column_count; i++) {
+        char own = decimal_in(&table->columns[i], table->rows);
+        if (own && shown && own != shown)
+            return 0;
+        if (own)
+            shown = own;
+    }
+    return shown;
+}
+
+/* Drops the columns that have neither a name nor a value, and indexes the rest. */
+static bool index_columns(phot_table *table) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].named || table->columns[i].size > (size_t)table->rows)
+            table->columns[kept++] = table->columns[i];
+        else
+            free_column(&table->columns[i]);
+    }
+    table->column_count = kept;
+    for (int64_t i = 0; i < kept; i++)
+        if (ph_matcher_add(table->object.ctx, &table->names, table->columns[i].name) != i)
+            return PH_TABLE_FAIL(table, "two columns are named '%s'; rename one",
+                                 ph_excerpt_of(table->columns[i].name).text);
+    return true;
+}
+
+static void read_text(phot_table *table, const ph_blob *text) {
+    ph_records records = {.at = (const char *)text->data,
+                          .end = (const char *)text->data + text->size,
+                          .delimiter = table->delimiter,
+                          .next_line = 1};
+    size_t most_fields = text->size < PH_MAX_COLUMNS ? text->size + 1 : PH_MAX_COLUMNS;
+    records.fields = ph_table_alloc(text->ctx, (int64_t)most_fields, sizeof *records.fields);
+    if (records.fields && ph_find_header(&records, text) && read_header(table, &records) &&
+        read_rows(table, &records, text) && index_columns(table)) {
+        table->delimiter = records.delimiter;
+        if (ends_in_totals(table))
+            ph_log(text->ctx, "%s: line %" PRId64 " holds totals, and is left out", table->name,
+                   table->lines[--table->rows]);
+        if (!table->decimal_given)
+            table->decimal = decimal_shown(table);
+    }
+    free(records.fields);
+}
+
+static bool check_is_text(const ph_blob *bytes) {
+    if (ph_blob_starts_with(bytes, "PK\3\4", 4) ||
+        ph_blob_starts_with(bytes, "\xD0\xCF\x11\xE0", 4))
+        return ph_blob_fail(bytes, "it is a workbook or an archive; save the table as CSV");
+    return bytes->size || ph_blob_fail(bytes, "it is empty");
+}
+
+phot_table *ph_table_from_blob(ph_blob *bytes, const phot_table_options *options) {
+    phot_table_options chosen = {0};
+    phot_table *table = ph_object_new(bytes->ctx, sizeof *table, destroy);
+    if (!table)
+        return NULL;
+    table->name = copy_of(bytes->ctx, bytes->name);
+    if (ph_overlay_options(bytes->ctx, &chosen, sizeof chosen, options, "phot_read_table") &&
+        take_options(table, &chosen) && ph_gunzip(bytes) && check_is_text(bytes) &&
+        ph_decode_text(bytes, chosen.encoding))
+        read_text(table, bytes);
+    return ph_object_finish(table);
+}
+
+phot_table *(phot_read_table)(phot_context *ctx, const char *path,
+                              const phot_table_options *options) {
+    ph_blob bytes;
+    phot_table *table =
+        ph_blob_open(&bytes, ctx, path) ? ph_table_from_blob(&bytes, options) : NULL;
+    ph_blob_close(&bytes);
+    return table;
+}

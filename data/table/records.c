@@ -1,0 +1,132 @@
+/* RFC 4180, with any delimiter, any line ends and spaces around fields. */
+#include "data/table/records.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool is_line_end(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static const char *past_line_end(const char *at, const char *end) {
+    return at + 1 + (at[0] == '\r' && at + 1 < end && at[1] == '\n');
+}
+
+static bool is_no_break_space(const char *at) {
+    return at[0] == '\xC2' && at[1] == '\xA0';
+}
+
+static bool is_space(char c) {
+    return c == ' ' || c == '\t' || is_line_end(c);
+}
+
+static ph_field trimmed(const char *start, const char *end, bool quoted) {
+    while (start < end && (is_space(*start) || (end - start > 1 && is_no_break_space(start))))
+        start += is_space(*start) ? 1 : 2;
+    while (start < end && (is_space(end[-1]) || (end - start > 1 && is_no_break_space(end - 2))))
+        end -= is_space(end[-1]) ? 1 : 2;
+    return (ph_field){start, (size_t)(end - start), quoted};
+}
+
+static const char *past_spaces(const ph_records *records, const char *at) {
+    while (at < records->end && (*at == ' ' || *at == '\t') && *at != records->delimiter)
+        at++;
+    return at;
+}
+
+static const char *field_end(const ph_records *records, const char *at) {
+    while (at < records->end && *at != records->delimiter && !is_line_end(*at))
+        at++;
+    return at;
+}
+
+/* The quote that closes a field, or NULL. */
+static const char *closing_quote(const char *at, const char *end) {
+    while ((at = memchr(at, '"', (size_t)(end - at))) && at + 1 < end && at[1] == '"')
+        at += 2;
+    return at;
+}
+
+/* False if the quotes are just part of the text, as in: "Big" Joe. */
+static bool read_quoted(ph_records *records, const char *open, ph_field *field) {
+    const char *close = closing_quote(open + 1, records->end);
+    if (!close) {
+        records->fault = "has a quote that is never closed";
+        return false;
+    }
+    const char *after = past_spaces(records, close + 1);
+    if (field_end(records, after) != after) {
+        if (field_end(records, open) < close)
+            records->fault = "has text after a closing quote; double any quote inside a field";
+        return false;
+    }
+    for (const char *at = open; at < close; at++)
+        records->next_line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    *field = trimmed(open + 1, close, true);
+    records->at = after;
+    return true;
+}
+
+static ph_field read_field(ph_records *records) {
+    const char *start = past_spaces(records, records->at);
+    ph_field field;
+    if (start < records->end && *start == '"' && read_quoted(records, start, &field))
+        return field;
+    records->at = field_end(records, start);
+    return trimmed(start, records->at, false);
+}
+
+static void read_record(ph_records *records) {
+    records->line = records->next_line;
+    records->count = records->filled = 0;
+    for (;; records->at++) {
+        ph_field field = read_field(records);
+        records->filled += field.length > 0;
+        /* Spaces that line columns up are one delimiter. */
+        if (field.length || field.quoted || records->delimiter != ' ')
+            records->fields[records->count++] = field;
+        if (records->fault || records->at == records->end || *records->at != records->delimiter)
+            break;
+        if (records->count == PH_MAX_COLUMNS) {
+            records->fault = "has more than 100,000 fields, the limit";
+            break;
+        }
+    }
+    if (records->at < records->end)
+        records->at = past_line_end(records->at, records->end);
+    records->next_line++;
+}
+
+bool ph_next_record(ph_records *records) {
+    while (!records->fault && records->at < records->end) {
+        read_record(records);
+        /* A lone "" is how a table of one column spells an empty cell. */
+        if (records->filled || (records->count == 1 && records->fields[0].quoted))
+            return !records->fault;
+    }
+    return false;
+}
+
+size_t ph_copy_field(const ph_field *field, char *out) {
+    size_t length = 0;
+    if (!field->quoted) {
+        length = field->length;
+        memcpy(out, field->text, length);
+    }
+    for (const char *at = field->text, *end = at + field->length; field->quoted && at < end;) {
+        out[length++] = (char)(is_line_end(*at) ? '\n' : *at);
+        at = *at == '"' ? at + 2 : past_line_end(at, end);
+    }
+    out[length] = '\0';
+    return length;
+}
+
+bool ph_is_comment(const ph_records *records, int64_t width) {
+    const ph_field *first = &records->fields[0];
+    return records->count != width && first->length && !first->quoted && first->text[0] == '#' &&
+           (records->count == 1 || (first->length > 1 && first->text[1] == ' '));
+}
+
+bool ph_records_fail(const ph_records *records, const ph_blob *source) {
+    return ph_blob_fail(source, "line %" PRId64 " %s", records->line, records->fault);
+}

@@ -1,0 +1,157 @@
+/* A table's preprocessing, from its JSON and as text for the user. */
+#include "data/table/schema.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+enum { LABELS_SHOWN = 6, NAME_WIDTH = 32 };
+
+const ph_cycle ph_cycles[PH_CYCLE_COUNT] = {{"day", PH_SECONDS_IN_DAY},
+                                            {"week", 7.0 * PH_SECONDS_IN_DAY},
+                                            {"year", 365.2425 * PH_SECONDS_IN_DAY}};
+
+static bool load_column(phot_preprocessing *preprocessing, json_t *json, ph_column *column) {
+    const char *type, *decimal = "", *unit = "";
+    json_int_t missing = 0;
+    int order = PH_UNKNOWN_ORDER, literal = false;
+    json_t *labels = NULL;
+    if (json_unpack(json, "{s:s, s:s, s:s, s?I, s?F, s?F, s?s, s?s, s?i, s?i, s?b, s?o}", "name",
+                    &column->name, "type", &type, "note", &column->note, "missing", &missing,
+                    "mean", &column->mean, "scale", &column->scale, "decimal", &decimal, "unit",
+                    &unit, "order", &order, "cycles", &column->cycles, "literal", &literal,
+                    "labels", &labels) != 0 ||
+        strlen(unit) >= PH_UNIT_SIZE || !strchr(".,", *decimal) || order < 0 ||
+        order > PH_MONTH_FIRST || column->cycles >> PH_CYCLE_COUNT)
+        return false;
+    column->type = ph_column_type_named(type);
+    column->missing = missing;
+    column->notation.decimal = *decimal;
+    column->notation.order = (ph_date_order)order;
+    column->notation.literal = literal;
+    memcpy(column->notation.unit, unit, strlen(unit) + 1);
+    if (column->type != PH_CATEGORY_COLUMN)
+        return column->type == PH_UNUSED_COLUMN ||
+               (column->type != PH_UNKNOWN_COLUMN && column->scale > 0);
+    column->label_count = (int64_t)json_array_size(labels);
+    column->labels = ph_preprocessing_strings(preprocessing, labels);
+    return column->labels && column->label_count;
+}
+
+static bool load_targets(phot_preprocessing *preprocessing, const ph_schema *schema,
+                         int64_t count) {
+    if (count < 1 || count >= schema->column_count)
+        return false;
+    preprocessing->targets =
+        ph_preprocessing_alloc(preprocessing, (size_t)count, sizeof(ph_target));
+    for (int64_t i = 0; preprocessing->targets && i < count; i++) {
+        const ph_column *column = &schema->columns[i];
+        if (column->type != PH_NUMBER_COLUMN && column->type != PH_CATEGORY_COLUMN)
+            return false;
+        preprocessing->targets[preprocessing->target_count++] = (ph_target){
+            {column->name, column->label_count, column->labels}, column->mean, column->scale};
+    }
+    return preprocessing->targets;
+}
+
+static bool load(phot_preprocessing *preprocessing, json_t *json) {
+    const char *delimiter;
+    json_t *na, *date_format, *columns;
+    json_int_t training, validation, skipped, targets;
+    if (json_unpack(json, "{s:s, s:o, s:o, s:{s:I, s:I, s:I}, s:I, s:o}", "delimiter", &delimiter,
+                    "na", &na, "date_format", &date_format, "rows", "training", &training,
+                    "validation", &validation, "skipped", &skipped, "targets", &targets, "columns",
+                    &columns) != 0)
+        return false;
+    size_t count = json_array_size(columns);
+    ph_schema *schema = ph_preprocessing_alloc(preprocessing, 1, sizeof *schema);
+    ph_column *loaded = ph_preprocessing_alloc(preprocessing, count, sizeof *loaded);
+    if (!schema || !loaded)
+        return false;
+    *schema = (ph_schema){loaded, (int64_t)count, *delimiter, {training, validation, skipped}};
+    preprocessing->details = schema;
+    ph_notation shared = {.na = ph_preprocessing_strings(preprocessing, na),
+                          .date_format = json_string_value(date_format)};
+    bool has_input = false;
+    for (size_t i = 0; i < count; i++) {
+        loaded[i].notation = shared;
+        if (!load_column(preprocessing, json_array_get(columns, i), &loaded[i]))
+            return false;
+        has_input |= (json_int_t)i >= targets && loaded[i].type != PH_UNUSED_COLUMN;
+    }
+    return has_input && load_targets(preprocessing, schema, targets);
+}
+
+static void print_labels(const ph_column *column, const char *noun, FILE *stream) {
+    fprintf(stream, "%" PRId64 " %s", column->label_count,
+            column->label_count == 1 ? "value" : noun);
+    for (int64_t i = 0; column->label_count <= LABELS_SHOWN && i < column->label_count; i++)
+        fprintf(stream, "%s%s", i ? ", " : ": ", ph_excerpt_of(column->labels[i]).text);
+}
+
+static void print_dates(const ph_column *column, FILE *stream) {
+    struct tm day;
+    char text[32] = "";
+    time_t middle = (time_t)fmax(fmin(column->mean, 1e12), -1e12);
+    if (gmtime_r(&middle, &day))
+        strftime(text, sizeof text, "%Y-%m-%d", &day);
+    fprintf(stream, "mean %s", text);
+    if (column->notation.order)
+        fputs(column->notation.order == PH_DAY_FIRST ? ", written day first"
+                                                     : ", written month first",
+              stream);
+    for (int i = 0; i < PH_CYCLE_COUNT; i++)
+        if (column->cycles >> i & 1)
+            fprintf(stream, ", time of %s", ph_cycles[i].name);
+}
+
+static void print_details(const ph_column *column, bool is_target, FILE *stream) {
+    if (column->type == PH_CATEGORY_COLUMN)
+        print_labels(column, is_target ? "classes" : "values", stream);
+    else if (column->type == PH_DATE_COLUMN)
+        print_dates(column, stream);
+    else
+        fprintf(stream, "mean %.4g, sd %.4g%s%s", column->mean, column->scale,
+                *column->notation.unit ? ", in " : "", ph_excerpt_of(column->notation.unit).text);
+    if (column->missing)
+        fprintf(stream, "; %" PRId64 " missing", column->missing);
+    if (*column->note)
+        fputs("; ", stream);
+}
+
+static int characters_in(const char *text) {
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
+
+static void print(const phot_preprocessing *preprocessing, FILE *stream) {
+    const ph_schema *schema = preprocessing->details;
+    int width = 0;
+    for (int64_t i = 0; i < schema->column_count; i++) {
+        int own = characters_in(ph_excerpt_of(schema->columns[i].name).text);
+        width = own > width && own <= NAME_WIDTH ? own : width;
+    }
+    for (int64_t i = 0; i < schema->column_count; i++) {
+        const ph_column *column = &schema->columns[i];
+        bool is_target = i < preprocessing->target_count, used = column->type != PH_UNUSED_COLUMN;
+        ph_excerpt name = ph_excerpt_of(column->name);
+        int padding = width - characters_in(name.text);
+        fprintf(stream, "%s%*s  %-8s  ", name.text, padding > 0 ? padding : 0, "",
+                is_target ? "target"
+                : used    ? ph_column_type_name(column->type)
+                          : "left out");
+        if (used)
+            print_details(column, is_target, stream);
+        for (const char *c = column->note; *c; c++)
+            fputc((unsigned char)*c < ' ' ? '?' : *c, stream);
+        fputc('\n', stream);
+    }
+    fprintf(stream, "rows: %" PRId64 " for training, %" PRId64 " for validation",
+            schema->rows[PH_TRAINING], schema->rows[PH_VALIDATION]);
+    if (schema->rows[PH_SKIPPED])
+        fprintf(stream, ", %" PRId64 " skipped for having no target", schema->rows[PH_SKIPPED]);
+    fputc('\n', stream);
+}
+
+const ph_data_kind ph_table_data = {PHOT_TABLE_DATA, "tables", load, print, NULL};

@@ -1,0 +1,39 @@
+/* A table's preprocessing: what each column becomes. */
+#ifndef PH_DATA_TABLE_SCHEMA_H
+#define PH_DATA_TABLE_SCHEMA_H
+
+#include "data/preprocessing.h"
+#include "data/table/split.h"
+
+/* A date also gives a sine and a cosine for each of these that its training rows go round. */
+typedef struct ph_cycle {
+    const char *name;
+    double seconds;
+} ph_cycle;
+enum { PH_CYCLE_COUNT = 3 };
+extern const ph_cycle ph_cycles[PH_CYCLE_COUNT];
+
+typedef struct ph_column {
+    const char *name, *note;
+    ph_column_type type;
+    ph_notation notation;
+    int64_t
+        missing; /* training rows; if there were any, missing values have a flag or a category */
+    double mean, scale;
+    int cycles; /* a bit for each */
+    int64_t label_count;
+    const char *const *labels;
+} ph_column;
+
+typedef struct ph_schema {
+    ph_column *columns; /* the targets, and then the rest in the file's order */
+    int64_t column_count;
+    char delimiter;
+    int64_t rows[PH_ROLE_COUNT];
+} ph_schema;
+
+/* The preprocessing for those series, targets first, from their training rows. */
+phot_preprocessing *ph_fit_table(ph_series *series, int64_t count, int64_t target_count,
+                                 const ph_split *split, phot_dtype dtype);
+
+#endif

@@ -1,0 +1,255 @@
+#include "data/table/series.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { PATIENCE = 32, LONGEST_PLACEHOLDER = 7 };
+
+static const char *const type_names[] = {"number", "category", "date", "drop"};
+
+ph_column_type ph_column_type_named(const char *name) {
+    ph_column_type type = 0;
+    while (type < PH_UNKNOWN_COLUMN && strcmp(name, type_names[type]) != 0)
+        type++;
+    return type;
+}
+
+const char *ph_column_type_name(ph_column_type type) {
+    return type_names[type];
+}
+
+ph_series ph_series_of(const phot_table *table, const ph_cells *cells) {
+    return (ph_series){
+        .table = table,
+        .cells = cells,
+        .notation = {.na = (const char *const *)table->na, .date_format = table->date_format},
+        .type = PH_UNKNOWN_COLUMN};
+}
+
+void ph_series_free(ph_series *series) {
+    free(series->values);
+    free(series->codes);
+    ph_dictionary_free(&series->words);
+    series->values = NULL;
+    series->codes = NULL;
+}
+
+static bool is_listed(const char *const *na, const char *cell) {
+    for (; na && *na; na++)
+        if (strcmp(cell, *na) == 0)
+            return true;
+    return false;
+}
+
+/* So that -999 in `na` also covers -999.0. */
+static bool is_listed_number(const char *const *na, double value) {
+    for (ph_number number; na && *na; na++)
+        if (ph_scan_number(*na, '.', &number) && number.value == value)
+            return true;
+    return false;
+}
+
+static void restart(ph_series *series) {
+    series->read = series->strays = 0;
+    series->doubtful = -1;
+}
+
+/* Counts a cell that could not be read. False once the column is plainly of another type. */
+static bool count_unread(ph_series *series, int64_t row, const char *cell) {
+    series->values[row] = NAN;
+    if (!*cell || is_listed(series->notation.na, cell) || ph_is_placeholder(cell))
+        return true;
+    if (!series->strays++)
+        series->first_stray = row;
+    return series->strays <= PATIENCE + 9 * series->read;
+}
+
+/* Returns whether the marks that it met prove the decimal mark. */
+static bool read_numbers_with(ph_series *series, char decimal) {
+    restart(series);
+    series->whole = true;
+    series->padded = false;
+    bool proved = false;
+    const char *cell = series->cells->text;
+    for (int64_t row = 0; row < series->table->rows; row++, cell = ph_next_cell(cell)) {
+        ph_number number;
+        bool is_number = ph_scan_number(cell, decimal, &number);
+        if (is_number && is_listed_number(series->notation.na, number.value)) {
+            series->values[row] = NAN;
+        } else if (is_number && memcmp(number.unit, series->notation.unit, PH_UNIT_SIZE) == 0) {
+            series->values[row] = number.value;
+            series->read++;
+            series->whole &=
+                fabs(number.value) < 0x1p53 && number.value == (double)(int64_t)number.value;
+            series->padded |= number.padded;
+            proved |= number.marked && !number.ambiguous;
+            if (number.ambiguous && series->doubtful < 0)
+                series->doubtful = row;
+        } else if (!count_unread(series, row, cell)) {
+            break;
+        }
+    }
+    return proved;
+}
+
+/* 1.234 has a decimal point unless semicolons suggest Europe; "1,234" among commas is American. */
+static bool is_settled_by_delimiter(const ph_series *series) {
+    const phot_table *table = series->table;
+    const char *cell = ph_cell_at(series->cells, series->doubtful);
+    if (!strchr(cell, ','))
+        return table->delimiter != ';';
+    if (table->delimiter == ',')
+        ph_log(table->object.ctx,
+               "%s: in column '%s', the comma of '%s' is read as a thousands mark; "
+               "`decimal` changes that",
+               table->name, ph_excerpt_of(series->cells->name).text, ph_excerpt_of(cell).text);
+    return table->delimiter == ',';
+}
+
+static void read_numbers(ph_series *series) {
+    char known = series->table->decimal, expected = series->notation.decimal;
+    char decimal = (char)(known ? known : expected ? expected : '.');
+    bool proved = read_numbers_with(series, decimal);
+    if (!known && series->strays) {
+        int64_t read = series->read;
+        char other = decimal == '.' ? ',' : '.';
+        proved = read_numbers_with(series, other);
+        if (series->read > read)
+            decimal = other;
+        else
+            proved = read_numbers_with(series, decimal);
+    }
+    if (known || proved || expected || (series->doubtful >= 0 && is_settled_by_delimiter(series))) {
+        series->notation.decimal = decimal;
+        series->doubtful = -1;
+    }
+}
+
+static void read_dates_with(ph_series *series, ph_date_order order) {
+    restart(series);
+    const char *cell = series->cells->text, *format = series->notation.date_format;
+    for (int64_t row = 0; row < series->table->rows; row++, cell = ph_next_cell(cell)) {
+        double *value = &series->values[row];
+        if (!is_listed(series->notation.na, cell) &&
+            ((format && ph_scan_formatted_date(cell, format, value)) ||
+             ph_scan_date(cell, order, value)))
+            series->read++;
+        else if (!count_unread(series, row, cell))
+            break;
+    }
+}
+
+static int64_t first_date_with_two_readings(const ph_series *series) {
+    const char *cell = series->cells->text;
+    for (int64_t row = 0; row < series->table->rows; row++, cell = ph_next_cell(cell)) {
+        double day_first, month_first;
+        if (ph_scan_date(cell, PH_DAY_FIRST, &day_first) &&
+            ph_scan_date(cell, PH_MONTH_FIRST, &month_first) && day_first != month_first)
+            return row;
+    }
+    return -1;
+}
+
+static void read_dates(ph_series *series) {
+    ph_notation *notation = &series->notation;
+    read_dates_with(series, notation->order);
+    if (!series->strays || notation->order || (notation->date_format && series->read))
+        return;
+    int64_t unordered = series->read;
+    read_dates_with(series, PH_MONTH_FIRST);
+    int64_t month_first = series->read;
+    read_dates_with(series, PH_DAY_FIRST);
+    if (month_first > series->read) {
+        notation->order = PH_MONTH_FIRST;
+        read_dates_with(series, PH_MONTH_FIRST);
+    } else if (series->read > month_first) {
+        notation->order = PH_DAY_FIRST;
+    } else if (series->read > unordered) {
+        series->doubtful = first_date_with_two_readings(series);
+    }
+}
+
+size_t ph_word_length(const char *cell, size_t length) {
+    if (length < 3 || cell[length - 1] != '0')
+        return length;
+    size_t sign = *cell == '-', whole = sign + strspn(cell + sign, "0123456789");
+    if (whole == sign || (cell[whole] != '.' && cell[whole] != ','))
+        return length;
+    size_t zeros = strspn(cell + whole + 1, "0"); /* three could be thousands */
+    return whole + 1 + zeros == length && zeros != 3 ? whole : length;
+}
+
+static bool spells_missing(const ph_notation *notation, const ph_word *word) {
+    for (const char *const *na = notation->na; na && *na; na++)
+        if (ph_word_length(*na, strlen(*na)) == word->length &&
+            !memcmp(*na, word->text, word->length))
+            return true;
+    if (notation->na || word->length > LONGEST_PLACEHOLDER)
+        return !word->length;
+    return notation->literal ? ph_is_na(word->text) : ph_is_placeholder(word->text);
+}
+
+static void read_words(ph_series *series) {
+    restart(series);
+    const phot_table *table = series->table;
+    const char *cell = series->cells->text;
+    for (int64_t row = 0; row < table->rows; row++) {
+        size_t length = strlen(cell);
+        series->codes[row] = ph_dictionary_add(table->object.ctx, &series->words, cell,
+                                               ph_word_length(cell, length));
+        if (series->codes[row] < 0)
+            return;
+        cell += length + 1;
+    }
+    ph_word *words = series->words.words;
+    for (int32_t code = 0; code < series->words.count; code++) {
+        if (spells_missing(&series->notation, &words[code]))
+            words[code].count = 0;
+        series->read += words[code].count;
+    }
+    for (int64_t row = 0; series->read < table->rows && row < table->rows; row++)
+        if (!words[series->codes[row]].count)
+            series->codes[row] = -1;
+}
+
+bool ph_series_read(ph_series *series, ph_column_type type) {
+    phot_context *ctx = series->table->object.ctx;
+    ph_series_free(series);
+    restart(series);
+    series->type = type;
+    if (type == PH_CATEGORY_COLUMN)
+        series->codes = ph_table_alloc(ctx, series->table->rows, sizeof *series->codes);
+    else if (type != PH_UNUSED_COLUMN)
+        series->values = ph_table_alloc(ctx, series->table->rows, sizeof *series->values);
+    if (series->codes)
+        read_words(series);
+    else if (series->values)
+        (type == PH_DATE_COLUMN ? read_dates : read_numbers)(series);
+    return !ph_failed(ctx);
+}
+
+bool ph_series_fail(const ph_series *series, int64_t row, const char *cause) {
+    return PH_TABLE_FAIL(series->table, "line %" PRId64 ", column '%s': '%s' %s",
+                         series->table->lines[row], ph_excerpt_of(series->cells->name).text,
+                         ph_excerpt_of(ph_cell_at(series->cells, row)).text, cause);
+}
+
+bool ph_series_check(const ph_series *series) {
+    bool dates = series->type == PH_DATE_COLUMN;
+    if (series->strays) {
+        char cause[256];
+        const char *unit = series->notation.unit;
+        snprintf(cause, sizeof cause,
+                 "is not a %s%s%s like the column's others. Correct it, list it "
+                 "under `na`, or set `%s` or `types`",
+                 dates ? "date" : "number", *unit ? " in " : "", ph_excerpt_of(unit).text,
+                 dates ? "date_format" : "decimal");
+        return ph_series_fail(series, series->first_stray, cause);
+    }
+    return series->doubtful < 0 ||
+           ph_series_fail(series, series->doubtful,
+                          dates ? "could have its day or its month first; set `date_format` to "
+                                  "%d/%m/%Y or %m/%d/%Y"
+                                : "could have a decimal mark or a thousands mark; set `decimal` to "
+                                  "\".\" or \",\"");
+}

@@ -1,0 +1,78 @@
+/* A column read as numbers, dates or words. */
+#ifndef PH_DATA_TABLE_SERIES_H
+#define PH_DATA_TABLE_SERIES_H
+
+#include <math.h>
+
+#include "data/encoding.h"
+#include "data/table/cells.h"
+#include "data/table/table.h"
+
+typedef enum ph_column_type {
+    PH_NUMBER_COLUMN,
+    PH_CATEGORY_COLUMN,
+    PH_DATE_COLUMN,
+    PH_UNUSED_COLUMN,
+    PH_UNKNOWN_COLUMN
+} ph_column_type;
+
+/* The type with that name in `types`, or PH_UNKNOWN_COLUMN; and the way back. */
+ph_column_type ph_column_type_named(const char *name);
+const char *ph_column_type_name(ph_column_type type);
+
+/* How a column is written: from the options, from the training file, or as reading it showed. */
+typedef struct ph_notation {
+    const char *const *na; /* NULL for the usual spellings */
+    const char *date_format;
+    ph_date_order order;
+    char decimal; /* or zero */
+    char unit[PH_UNIT_SIZE];
+    bool literal; /* whether words such as "none" are labels, and not missing */
+} ph_notation;
+
+typedef struct ph_series {
+    const phot_table *table;
+    const ph_cells *cells;
+    ph_notation notation;
+    ph_column_type type;
+    char note[200];
+
+    double *values;      /* of numbers or dates; NaN where missing */
+    int32_t *codes;      /* of words; -1 where missing */
+    ph_dictionary words; /* those that spell "missing" have a count of zero */
+
+    int64_t read, strays; /* cells; the count stops early in a column of something else */
+    int64_t first_stray;
+    int64_t doubtful; /* a row that reads in two ways, or -1 */
+    bool whole, padded;
+} ph_series;
+
+/* A series that has not been read yet, with the table's own options as its notation. */
+ph_series ph_series_of(const phot_table *table, const ph_cells *cells);
+void ph_series_free(ph_series *series);
+
+/* Reads the column afresh. Only a lack of memory fails: ph_series_check reports the rest. */
+bool ph_series_read(ph_series *series, ph_column_type type);
+
+/* Sets the error for a stray or doubtful cell, if there is one. */
+bool ph_series_check(const ph_series *series);
+
+/* Sets an error that names a cell's line, column and text before the cause. Returns false. */
+bool ph_series_fail(const ph_series *series, int64_t row, const char *cause);
+
+/* The length of a cell's word: 3.0 is the label 3. */
+size_t ph_word_length(const char *cell, size_t length);
+
+static inline bool ph_series_has(const ph_series *series, int64_t row) {
+    return series->codes ? series->codes[row] >= 0 : !isnan(series->values[row]);
+}
+
+/* Reads the series as the type that it seems to have, which may be PH_UNUSED_COLUMN, with a note.
+ */
+bool ph_infer_input(ph_series *series, bool only_input);
+bool ph_infer_target(ph_series *series, phot_task task);
+
+/* Reads numbers or dates, whichever it has. */
+bool ph_infer_order(ph_series *series);
+
+#endif

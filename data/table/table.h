@@ -1,0 +1,53 @@
+/* The inside of a table: each column's cells, end to end, so that it reads in one sweep. */
+#ifndef PH_DATA_TABLE_TABLE_H
+#define PH_DATA_TABLE_TABLE_H
+
+#include <string.h>
+
+#include <phot/table.h>
+
+#include "core/object.h"
+#include "data/blob.h"
+#include "data/table/dictionary.h"
+
+enum { PH_ROWS_PER_MARK = 256 };
+
+typedef struct ph_cells {
+    char *name;
+    bool named; /* or else it is called "column 3" */
+    char *text; /* each cell ends in a NUL */
+    size_t size, capacity;
+    size_t *marks; /* where every PH_ROWS_PER_MARK-th cell begins */
+} ph_cells;
+
+struct phot_table {
+    ph_object object;
+    char *name; /* for messages */
+    ph_cells *columns;
+    int64_t column_count, rows, row_capacity;
+    int64_t *lines; /* where each row begins in the file */
+    ph_matcher names;
+    char delimiter;
+    char decimal; /* as given, or else as the numbers show; zero if they do not */
+    bool decimal_given;
+    char *date_format;
+    char **na; /* ends in NULL; or NULL for the usual spellings */
+};
+
+/* Reads a table from a file's bytes, which it may replace. */
+phot_table *ph_table_from_blob(ph_blob *bytes, const phot_table_options *options);
+
+static inline const char *ph_next_cell(const char *cell) {
+    return cell + strlen(cell) + 1;
+}
+
+const char *ph_cell_at(const ph_cells *column, int64_t row);
+
+/* The column that an option names. NULL, with an error that lists the names, if there is none. */
+const ph_cells *ph_find_column(const phot_table *table, const char *name, const char *purpose);
+
+/* Sets an input error that begins with the file's name. Returns false. */
+#define PH_TABLE_FAIL(table, ...) \
+    ph_blob_fail(&(ph_blob){.ctx = (table)->object.ctx, .name = (table)->name}, __VA_ARGS__)
+
+#endif
