@@ -53,6 +53,12 @@ struct ph_backend {
     phot_status (*loss)(ph_device *device, const ph_loss_args *args);
     phot_status (*all_finite)(ph_device *device, const ph_all_finite_args *args);
     phot_status (*adam)(ph_device *device, const ph_adam_args *args);
+
+    /* Families of fused kernels, each declared in the header of its name. */
+    const struct ph_spatial_kernels *spatial;
+    const struct ph_norm_kernels *norm;
+    const struct ph_sequence_kernels *sequence;
+    const struct ph_update_kernels *update;
 };
 
 #endif

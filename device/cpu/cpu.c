@@ -142,6 +142,11 @@ static phot_status dense_grad(ph_device *device, const ph_dense_grad_args *args)
     return kernels[ph_set_for((ph_cpu *)device, args->forward.dtype)]((ph_cpu *)device, args);
 }
 
+extern const struct ph_spatial_kernels ph_cpu_spatial;
+extern const struct ph_norm_kernels ph_cpu_norm;
+extern const struct ph_sequence_kernels ph_cpu_sequence;
+extern const struct ph_update_kernels ph_cpu_update;
+
 static const ph_backend backend = {
     .close = close_cpu,
     .describe = describe,
@@ -165,6 +170,10 @@ static const ph_backend backend = {
     .loss = ph_cpu_loss,
     .all_finite = ph_cpu_all_finite,
     .adam = ph_cpu_adam,
+    .spatial = &ph_cpu_spatial,
+    .norm = &ph_cpu_norm,
+    .sequence = &ph_cpu_sequence,
+    .update = &ph_cpu_update,
 };
 
 ph_device *ph_cpu_open(void) {

@@ -1,0 +1,3 @@
+#include "device/update.h"
+
+const ph_update_kernels ph_cpu_update = {0};
