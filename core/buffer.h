@@ -10,6 +10,7 @@ typedef struct ph_buffer {
     void *data;
     ph_site *site;
     struct ph_buffer *next; /* in the cache */
+    size_t mapped_bytes;    /* if not zero, it is a read-only mapping, undone on release */
     int64_t refs;
     uint32_t version; /* counts in-place writes */
     int size_class;   /* or PH_BORROWED */
@@ -36,7 +37,7 @@ ph_buffer *ph_buffer_borrow(ph_site *site, void *data);
 void ph_buffer_release(ph_buffer *buffer);
 void ph_buffers_trim(ph_site *site);
 
-/* Runs a kernel of the device table, as in PH_LAUNCH(site, map, &args, "add"). True on success. */
+/* Runs a kernel of the device table, such as `map` or `spatial->conv`. True on success. */
 #define PH_LAUNCH(site, kernel, args, what)   \
     ph_device_ok((site)->ctx, (site)->device, \
                  (site)->device->backend->kernel((site)->device, args), what)

@@ -61,12 +61,14 @@ struct ph_op {
     ph_op_kind kind;
     size_t attributes_size; /* attributes are copied to the tape, so they point to nothing brief */
     bool takes_numbers;     /* operands may be PH_NUMBER; otherwise every one is an array */
-    bool contiguous;        /* `run` and `fused_backward` get contiguous operands */
+    bool contiguous;        /* `run` and `fused_backward` get contiguous operands, at most 8 */
 
+    /* Optional: the shape rule, for a composite op, which `expand` must obey as well as `run`. */
+    bool (*check)(const ph_call *call);
     /* Checks the operands and returns a new value, or NULL with the error set. */
     ph_value *(*run)(ph_call *call);
 
-    /* t times the partial derivative for an operand, in any shape that broadcasts to the result. */
+    /* t times the partial derivative for an operand; PHOT_NONE if that is zero. */
     phot_tensor (*partial)(const ph_saved *saved, int input, phot_tensor t);
     uint32_t reads[3]; /* what the rule for each operand reads */
     uint32_t curved;
@@ -98,6 +100,9 @@ ph_value *ph_refuse(const ph_call *call, phot_status status, const char *format,
 
 /* Whether the operands from `first` on share one float dtype; if not, refuses the call. */
 bool ph_same_floats(const ph_call *call, int first);
+
+/* g summed over the axes along which an operand of this shape was broadcast. */
+phot_tensor ph_sum_to(phot_tensor g, phot_shape shape);
 
 /* In debug mode, fails if the result of `what` holds a NaN. */
 void ph_check_nan(ph_value *value, const char *what);

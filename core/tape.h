@@ -54,6 +54,8 @@ phot_tensor ph_tape_pull(ph_tape *tape, phot_tensor u, bool consume);
 phot_tensor ph_tape_gradient(ph_tape *tape);
 /* Forward mode, from v shaped like the input. */
 phot_tensor ph_tape_push(ph_tape *tape, phot_tensor v);
+/* The same for one member alone of an output that is a tuple of tensors. */
+phot_tensor ph_tape_push_one(ph_tape *tape, phot_tensor v, int64_t member);
 
 /* Adds the call to the tape of each of the levels. */
 void ph_record(const ph_call *call, ph_value *out, uint32_t levels);

@@ -31,6 +31,8 @@ phot_tree *ph_tree_handle(ph_tree *tree);
 
 /* A tree in the current scope with the same leaves as `like`, which may be NULL. */
 ph_tree *ph_tree_clone(phot_context *ctx, const ph_tree *like);
+/* Gives a new, empty tree the leaves of `like`, which may be NULL. */
+void ph_tree_assign(ph_tree *empty, const ph_tree *like);
 
 /* NULL if there is no leaf at `path`. */
 ph_leaf *ph_tree_find(ph_tree *tree, const ph_path *path);
@@ -46,6 +48,12 @@ static inline bool ph_is_variable(const ph_tree *tree, uint32_t index) {
     const ph_leaf *leaf = &tree->leaves[index];
     return leaf->source == index && ph_is_float(leaf->value->view.dtype);
 }
+
+/*
+ * The part of phot_tree_copy_into that can fail: the leaves of `source` in `target`'s order,
+ * checked and ready for ph_overwrite. NULL on failure.
+ */
+phot_tree *ph_tree_stage(const ph_tree *target, const phot_tree *source);
 
 void ph_tree_recycle(ph_tree *tree);
 void ph_trees_close(phot_context *ctx);

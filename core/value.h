@@ -3,6 +3,7 @@
 #define PH_CORE_VALUE_H
 
 #include "core/buffer.h"
+#include "core/shape.h"
 
 typedef enum ph_value_kind {
     PH_ARRAY,  /* a view of a buffer */
@@ -54,8 +55,6 @@ ph_value *ph_rows_new(const phot_shape *shape, ph_value *indices, ph_value *rows
 /* Turns a PH_NUMBER or PH_ROWS into the array that it stands for. */
 bool ph_materialize(ph_value *value);
 
-/* Whether an array can have this shape; if not, sets the error. */
-bool ph_check_shape(phot_context *ctx, const phot_shape *shape, phot_dtype dtype);
 void ph_set_contiguous_strides(ph_view *view);
 
 /* "f32 [32, 4]", with the device unless it is the CPU, for messages. */
@@ -75,6 +74,14 @@ static inline ph_value *ph_hold(ph_value *value) {
 static inline void ph_release(ph_value *value) {
     if (value && --value->holds == 0)
         ph_value_let_go(value);
+}
+
+/* The value if `ok`; otherwise releases it and returns NULL. */
+static inline ph_value *ph_keep_if(bool ok, ph_value *value) {
+    if (ok)
+        return value;
+    ph_release(value);
+    return NULL;
 }
 
 static inline void ph_drop_note(ph_value *value) {

@@ -80,8 +80,7 @@ const phot_weights_report *phot_load_weights(const phot_layer *model, phot_tree 
                                              const phot_weights_options *options);
 
 #ifndef __cplusplus
-#define PHOT_SAVE_(ctx, file, ...) \
-    (phot_save)(ctx, file, PHOT_OPTIONS(phot_checkpoint, __VA_ARGS__))
+#define PHOT_SAVE_(ctx, file, ...) PHOT_CALL_(phot_save, (ctx, file), phot_checkpoint, __VA_ARGS__)
 #define phot_save(...) PHOT_SAVE_(__VA_ARGS__, )
 #define PHOT_WEIGHTS_(f, model, params, state, file, ...) \
     f(model, params, state, file,                         \

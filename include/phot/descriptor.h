@@ -78,11 +78,9 @@ typedef struct phot_descriptor {
  * `#define my_layer(...) PHOT_NEW(phot_layer_new, "mine", my_options, (.width = 1), __VA_ARGS__, )`
  */
 #define PHOT_NEW(create, name, type, defaults, ctx, ...) \
-    create(ctx, name, PHOT_OPTIONS(type, PHOT_UNWRAP_ defaults, __VA_ARGS__))
+    PHOT_CALL_(create, (ctx, name), type, PHOT_UNWRAP_ defaults, __VA_ARGS__)
 
 /** A descriptor's `defaults`, from the same parenthesised list that PHOT_NEW takes. */
 #define PHOT_DEFAULTS(type, defaults) (&(const type){.size = sizeof(type), PHOT_UNWRAP_ defaults})
-
-#define PHOT_UNWRAP_(...) __VA_ARGS__
 
 #endif

@@ -57,7 +57,7 @@ void phot_loader_seek(phot_loader *loader, phot_position position);
 #ifndef __cplusplus
 #define PHOT_LOADER_DEFAULTS_ .batch_size = 32, .shuffle = true
 #define PHOT_LOADER_(x, y, ...) \
-    (phot_loader_new)(x, y, PHOT_OPTIONS(phot_loader_options, PHOT_LOADER_DEFAULTS_, __VA_ARGS__))
+    PHOT_CALL_(phot_loader_new, (x, y), phot_loader_options, PHOT_LOADER_DEFAULTS_, __VA_ARGS__)
 #define phot_loader_new(...) PHOT_LOADER_(__VA_ARGS__, )
 #endif
 

@@ -30,21 +30,25 @@
 #define PHOT_ALLOW_OVERRIDES_ _Pragma("GCC diagnostic ignored \"-Woverride-init\"")
 #endif
 
-/**
- * A pointer to an options struct of `type`, valid to the end of the enclosing block. The arguments
- * are designated initialisers, and a later one overrides an earlier one, so defaults go first.
+#define PHOT_UNWRAP_(...) __VA_ARGS__
+
+/*
+ * function(arguments..., &options), where the options are a `type` made from designated
+ * initialisers. A later one overrides an earlier one, so defaults go first. The call is inside the
+ * block, where compound literals among the options are still alive.
  */
-#define PHOT_OPTIONS(type, ...) PHOT_OPTIONS_(PHOT_UNIQUE_(phot_options_), type, __VA_ARGS__)
+#define PHOT_CALL_(function, arguments, type, ...) \
+    PHOT_CALL_AS_(PHOT_UNIQUE_(phot_options_), function, arguments, type, __VA_ARGS__)
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` and `local` are a type and a declarator
-#define PHOT_OPTIONS_(local, type, ...)                   \
-    ((const type[]){__extension__({                       \
-        _Pragma("GCC diagnostic push")                    \
-        PHOT_ALLOW_OVERRIDES_                             \
-        type local = {.size = sizeof(type), __VA_ARGS__}; \
-        _Pragma("GCC diagnostic pop")                     \
-        local;                                            \
-    })})
+#define PHOT_CALL_AS_(local, function, arguments, type, ...)    \
+    __extension__({                                             \
+        _Pragma("GCC diagnostic push")                          \
+        PHOT_ALLOW_OVERRIDES_                                   \
+        const type local = {.size = sizeof(type), __VA_ARGS__}; \
+        _Pragma("GCC diagnostic pop")                           \
+        (function)(PHOT_UNWRAP_ arguments, &local);             \
+    })
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 

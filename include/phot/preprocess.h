@@ -100,9 +100,9 @@ phot_tensor phot_targets_loss(const phot_preprocessing *preprocessing, phot_tens
 
 #ifndef __cplusplus
 #define PHOT_ARRAY_PREPROCESSING_(ctx, ...) \
-    (phot_array_preprocessing)(ctx, PHOT_OPTIONS(phot_array_options, __VA_ARGS__))
+    PHOT_CALL_(phot_array_preprocessing, (ctx), phot_array_options, __VA_ARGS__)
 #define PHOT_TEXT_PREPROCESSING_(ctx, path, ...) \
-    (phot_text_preprocessing)(ctx, path, PHOT_OPTIONS(phot_text_options, __VA_ARGS__))
+    PHOT_CALL_(phot_text_preprocessing, (ctx, path), phot_text_options, __VA_ARGS__)
 #define phot_array_preprocessing(...) PHOT_ARRAY_PREPROCESSING_(__VA_ARGS__, )
 #define phot_text_preprocessing(...) PHOT_TEXT_PREPROCESSING_(__VA_ARGS__, )
 #endif

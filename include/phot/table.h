@@ -87,12 +87,12 @@ void phot_write_predictions(const phot_preprocessing *preprocessing, phot_tensor
 
 #ifndef __cplusplus
 #define PHOT_READ_TABLE_(ctx, path, ...) \
-    (phot_read_table)(ctx, path, PHOT_OPTIONS(phot_table_options, __VA_ARGS__))
+    PHOT_CALL_(phot_read_table, (ctx, path), phot_table_options, __VA_ARGS__)
 #define PHOT_TABLE_DATASET_(table, ...) \
-    (phot_table_dataset)(table, PHOT_OPTIONS(phot_dataset_options, __VA_ARGS__))
-#define PHOT_WRITE_PREDICTIONS_(preprocessing, outputs, stream, ...) \
-    (phot_write_predictions)(preprocessing, outputs, stream,         \
-                             PHOT_OPTIONS(phot_prediction_options, __VA_ARGS__))
+    PHOT_CALL_(phot_table_dataset, (table), phot_dataset_options, __VA_ARGS__)
+#define PHOT_WRITE_PREDICTIONS_(preprocessing, outputs, stream, ...)                              \
+    PHOT_CALL_(phot_write_predictions, (preprocessing, outputs, stream), phot_prediction_options, \
+               __VA_ARGS__)
 #define phot_read_table(...) PHOT_READ_TABLE_(__VA_ARGS__, )
 #define phot_table_dataset(...) PHOT_TABLE_DATASET_(__VA_ARGS__, )
 #define phot_write_predictions(...) PHOT_WRITE_PREDICTIONS_(__VA_ARGS__, )

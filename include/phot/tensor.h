@@ -115,6 +115,12 @@ phot_tensor phot_keep(phot_scope scope, phot_tensor x);
 /** Ends the scope and returns x, kept. */
 phot_tensor phot_scope_return(phot_scope scope, phot_tensor x);
 
+/**
+ * Frees all that the scope owns but x, and returns a new handle to x in the same scope. A loop that
+ * carries a value from turn to turn stays flat with x = phot_scope_renew(scope, step(x)).
+ */
+phot_tensor phot_scope_renew(phot_scope scope, phot_tensor x);
+
 /* Reading back. */
 
 /** Fetches the value of a tensor with one element, such as a loss, from any device. */

@@ -64,9 +64,9 @@ const phot_step *phot_last_step(const phot_trainer *trainer);
 phot_tree *phot_trainer_optimizer_state(const phot_trainer *trainer);
 
 #ifndef __cplusplus
-#define PHOT_TRAINER_(model, params, state, optimizer, ...) \
-    (phot_trainer_new)(model, params, state, optimizer,     \
-                       PHOT_OPTIONS(phot_trainer_options, __VA_ARGS__))
+#define PHOT_TRAINER_(model, params, state, optimizer, ...)                               \
+    PHOT_CALL_(phot_trainer_new, (model, params, state, optimizer), phot_trainer_options, \
+               __VA_ARGS__)
 #define phot_trainer_new(...) PHOT_TRAINER_(__VA_ARGS__, )
 #endif
 

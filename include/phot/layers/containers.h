@@ -17,9 +17,9 @@ typedef struct phot_chain_options {
  *
  * Parameters and state  each child's, below its name or else layer_1, layer_2... by position
  */
-#define phot_chain(ctx, ...)     \
-    phot_layer_new(ctx, "chain", \
-                   PHOT_OPTIONS(phot_chain_options, .layers = PHOT_LAYERS(__VA_ARGS__)))
+#define phot_chain(ctx, ...)                                       \
+    PHOT_CALL_(phot_layer_new, (ctx, "chain"), phot_chain_options, \
+               .layers = PHOT_LAYERS(__VA_ARGS__))
 
 /** A list of layers, as an option's value. */
 #define PHOT_LAYERS(...) ((phot_layer *const[]){__VA_ARGS__, NULL})

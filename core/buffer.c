@@ -1,0 +1,84 @@
+#include "core/buffer.h"
+
+#include <sys/mman.h>
+
+#include "core/pool.h"
+
+enum { SMALLEST = 256, SMALLEST_LOG2 = 8 };
+
+/* Four classes to each doubling, so that rounding up wastes under a fifth of a buffer. */
+static int round_to_class(size_t *bytes) {
+    if (*bytes <= SMALLEST) {
+        *bytes = SMALLEST;
+        return 0;
+    }
+    int log2 = 63 - __builtin_clzll(*bytes - 1);
+    size_t quarters = ((*bytes - 1) >> (log2 - 2)) + 1; /* 5 to 8 */
+    *bytes = quarters << (log2 - 2);
+    return 4 * (log2 - SMALLEST_LOG2) + (int)quarters - 4;
+}
+
+static ph_buffer *wrap(ph_site *site, void *data, int size_class) {
+    ph_buffer *buffer = ph_alloc(site->ctx, sizeof *buffer);
+    if (buffer)
+        *buffer = (ph_buffer){.data = data, .site = site, .refs = 1, .size_class = size_class};
+    return buffer;
+}
+
+static ph_buffer *allocate(ph_site *site, size_t bytes, int size_class) {
+    ph_device *device = site->device;
+    void *data = device->backend->allocate(device, bytes);
+    if (!data) {
+        ph_buffers_trim(site);
+        data = device->backend->allocate(device, bytes);
+    }
+    if (!data) {
+        phot_fail(site->ctx, PHOT_ERROR_MEMORY, "out of memory on %s: no room for %.1f MB more",
+                  ph_device_name(site->id).text, (double)bytes / 1e6);
+        return NULL;
+    }
+    ph_buffer *buffer = wrap(site, data, size_class);
+    if (!buffer)
+        device->backend->release(device, data);
+    return buffer;
+}
+
+ph_buffer *ph_buffer_new(ph_site *site, size_t bytes) {
+    int size_class = round_to_class(&bytes);
+    ph_buffer *buffer = site->cache[size_class];
+    if (!buffer)
+        return allocate(site, bytes, size_class);
+    site->cache[size_class] = buffer->next;
+    buffer->refs = 1;
+    return buffer;
+}
+
+ph_buffer *ph_buffer_borrow(ph_site *site, void *data) {
+    return wrap(site, data, PH_BORROWED);
+}
+
+/* A device runs its work in order, so a buffer can be reused while a kernel is still queued. */
+void ph_buffer_release(ph_buffer *buffer) {
+    if (--buffer->refs > 0)
+        return;
+    ph_site *site = buffer->site;
+    if (buffer->size_class == PH_BORROWED) {
+        if (buffer->mapped_bytes)
+            munmap(buffer->data, buffer->mapped_bytes);
+        ph_free(site->ctx, buffer, sizeof *buffer);
+        return;
+    }
+    buffer->next = site->cache[buffer->size_class];
+    site->cache[buffer->size_class] = buffer;
+}
+
+void ph_buffers_trim(ph_site *site) {
+    for (int size_class = 0; size_class < PH_BUFFER_CLASSES; size_class++) {
+        while (site->cache[size_class]) {
+            ph_buffer *buffer = site->cache[size_class];
+            site->cache[size_class] = buffer->next;
+            site->device->backend->release(site->device, buffer->data);
+            ph_free(site->ctx, buffer, sizeof *buffer);
+        }
+    }
+}

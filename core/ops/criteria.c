@@ -1,0 +1,164 @@
+/* Squared error and cross-entropy. Each kernel finds the gradient in the same pass as the loss. */
+#include <math.h>
+
+#include <phot/criteria.h>
+
+#include "core/ops/ops.h"
+
+enum { PREDICTION, TARGET };
+
+static bool check_reduction(phot_context *ctx, phot_reduction reduction) {
+    if ((unsigned)reduction > PHOT_UNREDUCED)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "%d is not a reduction", (int)reduction);
+    return !ph_failed(ctx);
+}
+
+phot_tensor phot_reduce_loss(phot_tensor terms, phot_reduction reduction) {
+    check_reduction(terms.ctx, reduction);
+    if (reduction == PHOT_UNREDUCED)
+        return ph_share(terms.ctx, ph_array_of(terms, "reduce_loss"));
+    return (reduction == PHOT_MEAN ? phot_mean : phot_sum)(terms, PHOT_ALL_AXES);
+}
+
+static ph_value *run_loss(ph_call *call) {
+    phot_reduction reduction = *(const phot_reduction *)call->attributes;
+    const ph_view *prediction = &call->in[PREDICTION]->view, *target = &call->in[TARGET]->view;
+    int64_t count = ph_shape_count(&prediction->shape), terms = ph_shape_count(&target->shape);
+    int64_t rank = prediction->shape.rank, columns = rank ? prediction->shape.dims[rank - 1] : 1;
+    ph_loss_args args = {.kind =
+                             call->op == &ph_cross_entropy_op ? PH_CROSS_ENTROPY : PH_SQUARED_ERROR,
+                         .dtype = prediction->dtype,
+                         .rows = columns ? count / columns : 0,
+                         .columns = columns,
+                         .prediction = prediction->data,
+                         .target = target->data,
+                         .scale = reduction == PHOT_MEAN ? 1 / (double)terms : 1,
+                         .per_row = reduction == PHOT_UNREDUCED};
+    ph_value *loss =
+        ph_array_new(call->site, args.dtype, args.per_row ? &target->shape : &PHOT_SCALAR);
+    if (call->tracked)
+        call->aux[0] = ph_array_new(call->site, args.dtype, &prediction->shape);
+    if (!loss || ph_failed(call->ctx))
+        return ph_keep_if(false, loss);
+    args.loss = loss->view.data;
+    args.gradient = call->aux[0] ? call->aux[0]->view.data : NULL;
+    return ph_keep_if(PH_LAUNCH(call->site, loss, &args, call->op->name), loss);
+}
+
+static void loss_backward(const ph_call *call, ph_value *out, ph_value *g, ph_value **gradients) {
+    phot_context *ctx = call->ctx;
+    if (g->kind == PH_NUMBER && g->number == 1 && call->tracked == PH_INPUT(PREDICTION)) {
+        gradients[PREDICTION] = ph_hold(call->aux[0]);
+        return;
+    }
+    phot_scope scope = phot_scope_begin(ctx);
+    phot_tensor factor = ph_share(ctx, g);
+    if (out->view.shape.rank > 0)
+        factor = phot_unsqueeze(factor, -1);
+    phot_tensor gradient = phot_mul(ph_share(ctx, call->aux[0]), factor);
+    if (call->tracked & PH_INPUT(PREDICTION))
+        gradients[PREDICTION] = ph_hold(ph_value_in(ctx, gradient, "loss"));
+    if (call->tracked & PH_INPUT(TARGET))
+        gradients[TARGET] = ph_hold(ph_value_in(ctx, phot_neg(gradient), "loss"));
+    phot_scope_end(scope);
+}
+
+static bool check_squared_error(const ph_call *call) {
+    if (!ph_same_shape(&call->in[PREDICTION]->view.shape, &call->in[TARGET]->view.shape))
+        return ph_refuse(call, PHOT_ERROR_SHAPE,
+                         "the prediction and the target must have one shape");
+    return ph_same_floats(call, 0);
+}
+
+static phot_tensor expand_squared_error(const void *reduction, const phot_tensor *in, int count) {
+    (void)count;
+    return phot_reduce_loss(phot_square(phot_sub(in[PREDICTION], in[TARGET])),
+                            *(const phot_reduction *)reduction);
+}
+
+#define LOSS                                                                             \
+    .kind = PH_COMPOSITE, .attributes_size = sizeof(phot_reduction), .contiguous = true, \
+    .run = run_loss, .fused_backward = loss_backward
+
+const ph_op ph_squared_error_op = {
+    .name = "squared_error", LOSS, .check = check_squared_error, .expand = expand_squared_error};
+
+phot_tensor phot_squared_error(phot_tensor prediction, phot_tensor target,
+                               phot_reduction reduction) {
+    phot_context *ctx = prediction.ctx ? prediction.ctx : target.ctx;
+    check_reduction(ctx, reduction);
+    phot_tensor in[] = {prediction, target};
+    if (reduction != PHOT_UNREDUCED)
+        return ph_apply(&ph_squared_error_op, &reduction, in, 2);
+    /* With nothing to reduce there is nothing to fuse, but the operands obey the same rule. */
+    ph_value *operands[] = {ph_array_in(ctx, prediction, "squared_error"),
+                            ph_array_in(ctx, target, "squared_error")};
+    ph_call call = {.ctx = ctx, .op = &ph_squared_error_op, .count = 2, .in = operands};
+    if (!operands[0] || !operands[1] || !check_squared_error(&call))
+        return ph_inert(ctx);
+    phot_scope scope = phot_scope_begin(ctx);
+    return phot_scope_return(scope, expand_squared_error(&reduction, in, 2));
+}
+
+static phot_tensor expand_cross_entropy(const void *reduction, const phot_tensor *in, int count) {
+    (void)count;
+    int64_t classes = phot_dim(in[PREDICTION], -1), rows = phot_count(in[TARGET]);
+    phot_tensor labels = ph_to_index(in[TARGET], classes, false, "cross_entropy");
+    phot_tensor starts =
+        phot_arange(labels.ctx, 0, (double)(rows * classes), (double)classes, .like = labels);
+    phot_tensor positions = phot_add(phot_reshape(starts, phot_shape_of(labels)), labels);
+    phot_tensor all =
+        phot_reshape(phot_log_softmax(in[PREDICTION], -1), PHOT_SHAPE(rows * classes));
+    return phot_reduce_loss(phot_neg(ph_gather(all, 0, positions)),
+                            *(const phot_reduction *)reduction);
+}
+
+const ph_op ph_cross_entropy_op = {.name = "cross_entropy", LOSS, .expand = expand_cross_entropy};
+
+/* An impossible class costs nothing where its probability is zero too, instead of 0 * inf. */
+static phot_tensor against_probabilities(phot_tensor logits, phot_tensor target) {
+    phot_tensor logs = phot_log_softmax(logits, -1);
+    phot_tensor moot = phot_logical_and(phot_equal(target, 0), phot_equal(logs, -INFINITY));
+    return phot_neg(phot_sum(phot_mul(target, phot_where(moot, 0, logs)), PHOT_AXES(-1)));
+}
+
+static phot_tensor cross_entropy(phot_tensor logits, const ph_value *scores, phot_tensor target,
+                                 const ph_value *truth, phot_reduction reduction) {
+    phot_shape rows = scores->view.shape;
+    int64_t classes = rows.dims[--rows.rank];
+    bool like_logits = ph_same_shape(&truth->view.shape, &scores->view.shape) && !truth->transposed;
+    if (like_logits && truth->kind == PH_ONEHOT) {
+        target = ph_onehot_indices(truth);
+    } else if (like_logits) {
+        return phot_reduce_loss(against_probabilities(logits, target), reduction);
+    } else if (!ph_same_shape(&truth->view.shape, &rows)) {
+        phot_fail(
+            logits.ctx, PHOT_ERROR_SHAPE,
+            "cross_entropy: for logits %s, expected labels %s or probabilities of the logits' "
+            "shape, but got %s",
+            phot_shape_text(scores->view.shape).text, phot_shape_text(rows).text,
+            ph_describe(truth).text);
+    } else if (truth->view.dtype != PHOT_I64) {
+        target = ph_to_index(target, classes, false, "cross_entropy");
+    }
+    return ph_apply(&ph_cross_entropy_op, &reduction, (phot_tensor[]){logits, target}, 2);
+}
+
+phot_tensor phot_softmax_cross_entropy(phot_tensor logits, phot_tensor target,
+                                       phot_reduction reduction) {
+    phot_context *ctx = logits.ctx ? logits.ctx : target.ctx;
+    const ph_value *scores = ph_array_in(ctx, logits, "cross_entropy");
+    const ph_value *truth = ph_value_in(ctx, target, "cross_entropy");
+    if (!scores || !truth || !ph_shaped(target, "cross_entropy") ||
+        !check_reduction(ctx, reduction))
+        return ph_inert(ctx);
+    const phot_shape *shape = &scores->view.shape;
+    if (!ph_is_float(scores->view.dtype) || shape->rank == 0 || shape->dims[shape->rank - 1] == 0) {
+        phot_fail(ctx, PHOT_ERROR_SHAPE,
+                  "cross_entropy: expected float logits [..., classes], but got %s",
+                  ph_describe(scores).text);
+        return ph_inert(ctx);
+    }
+    phot_scope scope = phot_scope_begin(ctx);
+    return phot_scope_return(scope, cross_entropy(logits, scores, target, truth, reduction));
+}

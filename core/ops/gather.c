@@ -1,0 +1,153 @@
+/* Gather and scatter-add, which are each other's transposes, and the check on their indices. */
+#include "core/ops/ops.h"
+
+typedef struct to_index_attributes {
+    int64_t limit;
+    bool wrap;
+    const char *who; /* a literal */
+} to_index_attributes;
+
+static ph_value *run_to_index(ph_call *call) {
+    const to_index_attributes *attributes = call->attributes;
+    const ph_view *in = &call->in[0]->view;
+    ph_value *out = ph_array_new(call->site, PHOT_I64, &in->shape);
+    if (!out)
+        return NULL;
+    ph_to_index_args args = {in->dtype,         ph_shape_count(&in->shape),
+                             attributes->limit, attributes->wrap,
+                             in->data,          out->view.data};
+    return ph_keep_if(PH_LAUNCH(call->site, to_index, &args, attributes->who), out);
+}
+
+const ph_op ph_to_index_op = {.name = "to_index",
+                              .kind = PH_CONSTANT,
+                              .attributes_size = sizeof(to_index_attributes),
+                              .contiguous = true,
+                              .run = run_to_index};
+
+phot_tensor ph_to_index(phot_tensor indices, int64_t limit, bool wrap, const char *who) {
+    if (!ph_array_of(indices, who))
+        return ph_inert(indices.ctx);
+    return ph_apply(&ph_to_index_op, &(to_index_attributes){limit, wrap, who}, &indices, 1);
+}
+
+static ph_gather_args gather_args(const ph_call *call, const ph_value *table,
+                                  const ph_value *picked) {
+    const ph_gather_attributes *attributes = call->attributes;
+    const ph_view *indices = &call->in[1]->view;
+    return (ph_gather_args){.dtype = table->view.dtype,
+                            .lanes = ph_lanes_of(&table->view.shape, attributes->axis, 1),
+                            .count = ph_shape_count(&indices->shape),
+                            .index = indices->data,
+                            .table = table->view.data,
+                            .picked = picked->view.data};
+}
+
+static ph_value *run_gather(ph_call *call) {
+    const ph_gather_attributes *attributes = call->attributes;
+    const ph_value *table = call->in[0];
+    phot_shape shape = table->view.shape;
+    if (!ph_splice_axes(call->ctx, &shape, attributes->axis, 1, &call->in[1]->view.shape, "gather"))
+        return NULL;
+    ph_value *out = ph_array_new(call->site, table->view.dtype, &shape);
+    if (!out)
+        return NULL;
+    ph_gather_args args = gather_args(call, table, out);
+    return ph_keep_if(PH_LAUNCH(call->site, gather, &args, "gather"), out);
+}
+
+static ph_value *run_scatter_add(ph_call *call) {
+    const ph_gather_attributes *attributes = call->attributes;
+    const ph_value *slices = call->in[0];
+    const phot_shape *indexed = &call->in[1]->view.shape;
+    phot_shape shape = slices->view.shape;
+    bool fits = attributes->axis + indexed->rank <= shape.rank;
+    for (int64_t axis = 0; fits && axis < indexed->rank; axis++)
+        fits = shape.dims[attributes->axis + axis] == indexed->dims[axis];
+    if (!fits)
+        return ph_refuse(call, PHOT_ERROR_SHAPE,
+                         "from axis %d on, the values must have the shape of the indices",
+                         attributes->axis);
+    if (slices->view.dtype == PHOT_BOOL)
+        return ph_refuse(call, PHOT_ERROR_DTYPE,
+                         "it adds numbers; convert with phot_cast(x, PHOT_I64)");
+    if (!ph_splice_axes(call->ctx, &shape, attributes->axis, indexed->rank,
+                        &PHOT_SHAPE(attributes->length), "scatter_add"))
+        return NULL;
+    ph_value *out = ph_array_filled(call->site, slices->view.dtype, &shape, 0);
+    if (!out)
+        return NULL;
+    ph_gather_args args = gather_args(call, out, slices);
+    return ph_keep_if(PH_LAUNCH(call->site, scatter_add, &args, "scatter_add"), out);
+}
+
+static phot_tensor gather_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    (void)input;
+    const ph_op *other = saved->op == &ph_gather_op ? &ph_scatter_add_op : &ph_gather_op;
+    return ph_apply(other, saved->attributes, (phot_tensor[]){g, saved->in[1]}, 2);
+}
+
+/* A gradient for a few rows of a table stays as those rows, which an optimiser can use directly. */
+static void gather_backward(const ph_call *call, ph_value *out, ph_value *g, ph_value **gradients) {
+    (void)out;
+    const ph_gather_attributes *attributes = call->attributes;
+    if (!ph_require_array(g, "gather"))
+        return;
+    if (attributes->axis == 0) {
+        /* A copy, because g may be the caller's, and be overwritten before the rows are read. */
+        gradients[0] = ph_rows_new(&call->in[0]->view.shape, ph_hold(call->in[1]),
+                                   ph_array_copy(g, g->view.dtype));
+        return;
+    }
+    ph_call scatter = *call;
+    scatter.in = (ph_value *[]){g, call->in[1]};
+    gradients[0] = run_scatter_add(&scatter);
+}
+
+const ph_op ph_gather_op = {.name = "gather",
+                            .kind = PH_LINEAR,
+                            .attributes_size = sizeof(ph_gather_attributes),
+                            .contiguous = true,
+                            .run = run_gather,
+                            .transpose = gather_transpose,
+                            .fused_backward = gather_backward};
+
+const ph_op ph_scatter_add_op = {.name = "scatter_add",
+                                 .kind = PH_LINEAR,
+                                 .attributes_size = sizeof(ph_gather_attributes),
+                                 .contiguous = true,
+                                 .run = run_scatter_add,
+                                 .transpose = gather_transpose};
+
+phot_tensor ph_gather(phot_tensor table, int axis, phot_tensor indices) {
+    ph_gather_attributes attributes = {axis, phot_dim(table, axis)};
+    return ph_apply(&ph_gather_op, &attributes, (phot_tensor[]){table, indices}, 2);
+}
+
+phot_tensor ph_scatter_add(phot_tensor slices, int axis, phot_tensor indices, int64_t length) {
+    ph_gather_attributes attributes = {axis, length};
+    return ph_apply(&ph_scatter_add_op, &attributes, (phot_tensor[]){slices, indices}, 2);
+}
+
+static phot_tensor checked_indices(phot_tensor indices, int64_t length, const char *who) {
+    if (phot_dtype_of(indices) == PHOT_BOOL && ph_array_of(indices, who))
+        phot_fail(indices.ctx, PHOT_ERROR_DTYPE, "%s takes indices, not a mask; use phot_index",
+                  who);
+    return ph_to_index(indices, length, true, who);
+}
+
+phot_tensor phot_gather(phot_tensor x, int axis, phot_tensor indices) {
+    ph_resolve_axis(x.ctx, &axis, phot_rank(x), "gather");
+    phot_scope scope = phot_scope_begin(x.ctx);
+    indices = checked_indices(indices, phot_dim(x, axis), "gather");
+    return phot_scope_return(scope, ph_gather(x, axis, indices));
+}
+
+phot_tensor phot_scatter_add(phot_tensor values, int axis, phot_tensor indices, int64_t length) {
+    phot_context *ctx = values.ctx;
+    ph_resolve_axis(ctx, &axis, phot_rank(values) - phot_rank(indices) + 1, "scatter_add");
+    ph_check_shape(ctx, &PHOT_SHAPE(length), PHOT_I64);
+    phot_scope scope = phot_scope_begin(ctx);
+    indices = checked_indices(indices, length, "scatter_add");
+    return phot_scope_return(scope, ph_scatter_add(values, axis, indices, length));
+}

@@ -1,0 +1,133 @@
+/* Matrix products. */
+#include <phot/matmul.h>
+
+#include "core/ops/ops.h"
+
+/* Describes a matrix or a stack of them to the kernel, if its rows or its columns are dense. */
+static bool describe(const ph_view *view, ph_matrices *matrices) {
+    int64_t rank = view->shape.rank;
+    int64_t rows = view->shape.dims[rank - 2], columns = view->shape.dims[rank - 1];
+    int64_t down = view->strides[rank - 2], across = view->strides[rank - 1];
+    *matrices = (ph_matrices){.data = view->data, .stride = rank == 3 ? view->strides[0] : 0};
+    if (ph_shape_count(&view->shape) == 0 ||
+        ((columns == 1 || across == 1) && (rows == 1 || down >= columns))) {
+        matrices->leading = rows > 1 && down >= columns ? down : columns;
+    } else if ((rows == 1 || down == 1) && (columns == 1 || across >= rows)) {
+        matrices->leading = columns == 1 ? rows : across;
+        matrices->transposed = true;
+    } else {
+        return false;
+    }
+    return matrices->stride >= 0;
+}
+
+/* The operand, held, or a copy of it if its layout is not one that the kernel takes. */
+static ph_value *as_matrices(ph_value *x, ph_matrices *matrices) {
+    if (describe(&x->view, matrices))
+        return ph_hold(x);
+    ph_value *copy = ph_array_copy(x, x->view.dtype);
+    if (copy)
+        describe(&copy->view, matrices);
+    return copy;
+}
+
+static ph_value *run_matmul(ph_call *call) {
+    if (!ph_same_floats(call, 0))
+        return NULL;
+    phot_shape shape = call->in[0]->view.shape;
+    int64_t last = shape.rank - 1;
+    ph_matmul_args args = {.dtype = call->in[0]->view.dtype,
+                           .batch = shape.rank == 3 ? shape.dims[0] : 1,
+                           .m = shape.dims[last - 1],
+                           .n = call->in[1]->view.shape.dims[last],
+                           .k = shape.dims[last]};
+    shape.dims[last] = args.n;
+    ph_value *a = as_matrices(call->in[0], &args.a), *b = as_matrices(call->in[1], &args.b);
+    ph_value *out = a && b ? ph_array_new(call->site, args.dtype, &shape) : NULL;
+    if (out) {
+        args.out = out->view.data;
+        out = ph_keep_if(PH_LAUNCH(call->site, matmul, &args, "matmul"), out);
+    }
+    ph_release(a);
+    ph_release(b);
+    return out;
+}
+
+static phot_tensor product(phot_tensor a, phot_tensor b) {
+    return ph_apply(&ph_matmul_op, NULL, (phot_tensor[]){a, b}, 2);
+}
+
+static phot_tensor matmul_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    return input == 0 ? product(g, phot_transpose(saved->in[1]))
+                      : product(phot_transpose(saved->in[0]), g);
+}
+
+const ph_op ph_matmul_op = {
+    .name = "matmul", .kind = PH_BILINEAR, .run = run_matmul, .transpose = matmul_transpose};
+
+static phot_shape stack_shape(phot_shape shape) {
+    shape.rank = shape.rank > 2 ? shape.rank - 2 : 0;
+    return shape;
+}
+
+/* x, broadcast to a stack of matrices of this size, with the stack's axes merged. */
+static phot_tensor as_stack(phot_tensor x, phot_shape stack, int64_t rows, int64_t columns) {
+    int64_t count = ph_shape_count(&stack);
+    ph_splice_axes(x.ctx, &stack, stack.rank, 0, &PHOT_SHAPE(rows, columns), "matmul");
+    return phot_reshape(phot_broadcast(x, stack), PHOT_SHAPE(count, rows, columns));
+}
+
+static phot_tensor dense_matmul(phot_tensor a, phot_tensor b, phot_shape stack) {
+    phot_shape left = phot_shape_of(a), right = phot_shape_of(b), shape = stack;
+    int64_t k = phot_dim(a, -1);
+    int64_t m = left.rank > 1 ? phot_dim(a, -2) : 1, n = right.rank > 1 ? phot_dim(b, -1) : 1;
+    if (left.rank > 1)
+        shape.dims[shape.rank++] = m;
+    if (right.rank > 1)
+        shape.dims[shape.rank++] = n;
+    if (!ph_check_shape(a.ctx, &shape, PHOT_F32))
+        return ph_inert(a.ctx);
+    if (right.rank > 2)
+        return phot_reshape(product(as_stack(a, stack, m, k), as_stack(b, stack, k, n)), shape);
+    /* One matrix on the right: the left's stack is just more rows. */
+    a = phot_reshape(a, PHOT_SHAPE(ph_shape_count(&stack) * m, k));
+    return phot_reshape(product(a, phot_reshape(b, PHOT_SHAPE(k, n))), shape);
+}
+
+phot_tensor phot_matmul(phot_tensor a, phot_tensor b) {
+    phot_context *ctx = a.ctx ? a.ctx : b.ctx;
+    const ph_value *left = ph_value_in(ctx, a, "matmul"), *right = ph_value_in(ctx, b, "matmul");
+    if (!left || !right || !ph_shaped(a, "matmul") || !ph_shaped(b, "matmul"))
+        return ph_inert(ctx);
+    const phot_shape *rows = &left->view.shape, *columns = &right->view.shape;
+    phot_shape stack = stack_shape(*rows), other_stack = stack_shape(*columns);
+
+    const char *objection = NULL;
+    if (rows->rank == 0 || columns->rank == 0)
+        objection = "it takes no scalars; use phot_mul";
+    else if (rows->dims[rows->rank - 1] != columns->dims[other_stack.rank])
+        objection = "the inner sizes differ";
+    else if (!ph_broadcast_with(&stack, &other_stack))
+        objection = "the leading axes do not broadcast";
+    if (objection) {
+        phot_fail(ctx, PHOT_ERROR_SHAPE, "matmul(%s, %s): %s", ph_describe(left).text,
+                  ph_describe(right).text, objection);
+        return ph_inert(ctx);
+    }
+    phot_scope scope = phot_scope_begin(ctx);
+    bool onehot = left->kind == PH_ONEHOT || right->kind == PH_ONEHOT;
+    return phot_scope_return(scope, onehot ? ph_onehot_matmul(a, b) : dense_matmul(a, b, stack));
+}
+
+static phot_tensor scaled(double factor, phot_tensor x) {
+    return factor == 1 ? x : phot_mul(factor, x);
+}
+
+phot_tensor phot_matmul_add(double alpha, phot_tensor a, phot_tensor b, double beta,
+                            phot_tensor c) {
+    phot_scope scope = phot_scope_begin(a.ctx ? a.ctx : b.ctx);
+    phot_tensor result = scaled(alpha, phot_matmul(a, b));
+    if (beta != 0)
+        result = phot_add(result, phot_broadcast(scaled(beta, c), phot_shape_of(result)));
+    return phot_scope_return(scope, result);
+}

@@ -1,0 +1,219 @@
+/* Ops that give another view of the same memory. */
+#include <phot/derivative.h>
+
+#include "core/ops/ops.h"
+
+static ph_value *run_identity(ph_call *call) {
+    return ph_array_alias(call->in[0]);
+}
+
+static phot_tensor identity_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    (void)saved, (void)input;
+    return g;
+}
+
+const ph_op ph_identity_op = {
+    .name = "identity", .kind = PH_LINEAR, .run = run_identity, .transpose = identity_transpose};
+
+const ph_op ph_stop_gradient_op = {
+    .name = "stop_gradient", .kind = PH_CONSTANT, .run = run_identity};
+
+phot_tensor ph_identity(phot_tensor x) {
+    return ph_apply(&ph_identity_op, NULL, &x, 1);
+}
+
+static phot_tensor stop_member(phot_tensor x, void *unused) {
+    (void)unused;
+    ph_value *value = ph_value_of(x, "stop_gradient");
+    return value && value->tracked ? ph_apply(&ph_stop_gradient_op, NULL, &x, 1)
+                                   : ph_share(x.ctx, value);
+}
+
+phot_tensor phot_stop_gradient(phot_tensor x) {
+    return ph_map_members(x, stop_member, NULL);
+}
+
+/*
+ * Finds strides that lay `shape` over the same elements, if there are any. Working inward from the
+ * last axis, each new axis takes its elements from a run of old axes with evenly spaced elements.
+ */
+static bool restride(const ph_view *view, const phot_shape *shape, int64_t *strides) {
+    int64_t old = view->shape.rank, stride = 1, left = 1;
+    for (int64_t axis = shape->rank - 1; axis >= 0; axis--) {
+        int64_t size = shape->dims[axis];
+        while (left % size != 0) {
+            old--;
+            if (view->shape.dims[old] == 1)
+                continue;
+            if (left == 1)
+                stride = view->strides[old];
+            else if (view->strides[old] != stride * left)
+                return false;
+            left *= view->shape.dims[old];
+        }
+        strides[axis] = stride;
+        stride *= size;
+        left /= size;
+    }
+    return true;
+}
+
+static ph_value *run_reshape(ph_call *call) {
+    const ph_value *x = call->in[0];
+    ph_view view = {.dtype = x->view.dtype, .shape = *(const phot_shape *)call->attributes};
+    bool contiguous = ph_is_contiguous(&x->view);
+    bool strided = !contiguous && restride(&x->view, &view.shape, view.strides);
+    if (!strided)
+        ph_set_contiguous_strides(&view);
+    ph_value *out = contiguous || strided ? ph_array_alias(x) : ph_array_copy(x, view.dtype);
+    if (out) {
+        view.data = out->view.data;
+        out->view = view;
+    }
+    return out;
+}
+
+static phot_tensor reshape_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    return phot_reshape(g, phot_shape_of(saved->in[input]));
+}
+
+const ph_op ph_reshape_op = {.name = "reshape",
+                             .kind = PH_LINEAR,
+                             .attributes_size = sizeof(phot_shape),
+                             .run = run_reshape,
+                             .transpose = reshape_transpose};
+
+phot_tensor phot_reshape(phot_tensor x, phot_shape shape) {
+    ph_value *array = ph_array_of(x, "reshape");
+    if (!array || !ph_check_rank(x.ctx, shape.rank, "reshape"))
+        return ph_inert(x.ctx);
+    phot_shape resolved = shape;
+    int64_t *open = NULL;
+    for (int64_t axis = 0; !open && axis < shape.rank; axis++)
+        if (shape.dims[axis] == -1)
+            *(open = &resolved.dims[axis]) = 1;
+    if (!ph_check_shape(x.ctx, &resolved, array->view.dtype))
+        return ph_inert(x.ctx);
+
+    int64_t count = ph_shape_count(&array->view.shape), known = ph_shape_count(&resolved);
+    if (open ? known == 0 || count % known != 0 : count != known) {
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "cannot reshape %s to %s", ph_describe(array).text,
+                  phot_shape_text(shape).text);
+        return ph_inert(x.ctx);
+    }
+    if (open)
+        *open = count / known;
+    if (ph_same_shape(&resolved, &array->view.shape))
+        return ph_share(x.ctx, array);
+    return ph_apply(&ph_reshape_op, &resolved, &x, 1);
+}
+
+phot_tensor phot_unsqueeze(phot_tensor x, int axis) {
+    phot_shape shape = phot_shape_of(x);
+    if (!ph_resolve_axis(x.ctx, &axis, shape.rank + 1, "unsqueeze") ||
+        !ph_splice_axes(x.ctx, &shape, axis, 0, &PHOT_SHAPE(1), "unsqueeze"))
+        return ph_inert(x.ctx);
+    return phot_reshape(x, shape);
+}
+
+phot_tensor phot_squeeze(phot_tensor x, int axis) {
+    phot_shape shape = phot_shape_of(x);
+    if (!ph_resolve_axis(x.ctx, &axis, shape.rank, "squeeze"))
+        return ph_inert(x.ctx);
+    if (shape.dims[axis] != 1)
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "squeeze: axis %d of %s does not have size 1", axis,
+                  phot_shape_text(shape).text);
+    ph_splice_axes(x.ctx, &shape, axis, 1, &PHOT_SCALAR, "squeeze");
+    return phot_reshape(x, shape);
+}
+
+static ph_value *run_permute(ph_call *call) {
+    const phot_shape *order = call->attributes;
+    const ph_view *in = &call->in[0]->view;
+    ph_value *out = ph_array_alias(call->in[0]);
+    for (int64_t axis = 0; out && axis < order->rank; axis++) {
+        out->view.shape.dims[axis] = in->shape.dims[order->dims[axis]];
+        out->view.strides[axis] = in->strides[order->dims[axis]];
+    }
+    return out;
+}
+
+static phot_tensor permute_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    (void)input;
+    const phot_shape *order = saved->attributes;
+    phot_shape inverse = *order;
+    for (int64_t axis = 0; axis < order->rank; axis++)
+        inverse.dims[order->dims[axis]] = axis;
+    return ph_apply(&ph_permute_op, &inverse, &g, 1);
+}
+
+const ph_op ph_permute_op = {.name = "permute",
+                             .kind = PH_LINEAR,
+                             .attributes_size = sizeof(phot_shape),
+                             .run = run_permute,
+                             .transpose = permute_transpose};
+
+phot_tensor phot_permute(phot_tensor x, phot_shape order) {
+    int rank = phot_rank(x);
+    phot_shape resolved = order;
+    uint32_t seen = 0;
+    for (int axis = 0; order.rank == rank && axis < rank; axis++) {
+        int64_t from = order.dims[axis] < 0 ? order.dims[axis] + rank : order.dims[axis];
+        resolved.dims[axis] = from;
+        seen |= from >= 0 && from < rank ? 1U << from : 0;
+    }
+    if (order.rank != rank || seen != (1U << rank) - 1)
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "permute: %s is not an order for the axes of %s",
+                  phot_shape_text(order).text, phot_shape_text(phot_shape_of(x)).text);
+    return ph_apply(&ph_permute_op, &resolved, &x, 1);
+}
+
+phot_tensor phot_transpose(phot_tensor x) {
+    ph_value *value = ph_shaped(x, "transpose");
+    if (!value || value->view.shape.rank < 2)
+        return ph_share(x.ctx, value);
+    if (value->kind == PH_ONEHOT) {
+        phot_scope scope = phot_scope_begin(x.ctx);
+        return phot_scope_return(scope, ph_onehot_of(ph_onehot_indices(value),
+                                                     ph_onehot_classes(value), !value->transposed));
+    }
+    int64_t rank = value->view.shape.rank;
+    phot_shape order = {rank, {0, 1, 2, 3, 4, 5, 6, 7}};
+    order.dims[rank - 2] = rank - 1;
+    order.dims[rank - 1] = rank - 2;
+    return ph_apply(&ph_permute_op, &order, &x, 1);
+}
+
+static ph_value *run_broadcast(ph_call *call) {
+    const phot_shape *shape = call->attributes;
+    const ph_view *in = &call->in[0]->view;
+    if (!ph_broadcasts_to(&in->shape, shape))
+        return ph_refuse(call, PHOT_ERROR_SHAPE, "it does not broadcast to %s",
+                         phot_shape_text(*shape).text);
+    ph_value *out = ph_array_alias(call->in[0]);
+    if (!out)
+        return NULL;
+    out->view.shape = *shape;
+    for (int64_t axis = 0, from = in->shape.rank - shape->rank; axis < shape->rank; axis++, from++)
+        out->view.strides[axis] = from >= 0 && in->shape.dims[from] != 1 ? in->strides[from] : 0;
+    return out;
+}
+
+static phot_tensor broadcast_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    return ph_sum_to(g, phot_shape_of(saved->in[input]));
+}
+
+const ph_op ph_broadcast_op = {.name = "broadcast",
+                               .kind = PH_LINEAR,
+                               .attributes_size = sizeof(phot_shape),
+                               .run = run_broadcast,
+                               .transpose = broadcast_transpose};
+
+phot_tensor phot_broadcast(phot_tensor x, phot_shape shape) {
+    ph_value *array = ph_array_of(x, "broadcast");
+    if (!array || !ph_check_shape(x.ctx, &shape, array->view.dtype))
+        return ph_inert(x.ctx);
+    if (ph_same_shape(&shape, &array->view.shape))
+        return ph_share(x.ctx, array);
+    return ph_apply(&ph_broadcast_op, &shape, &x, 1);
+}

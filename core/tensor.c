@@ -1,0 +1,117 @@
+/* Asking about a tensor, and making one. */
+#include "core/tensor.h"
+
+#include <math.h>
+
+#include "core/object.h"
+
+bool phot_is_none(phot_tensor x) {
+    return x.id == 0;
+}
+
+phot_context *phot_context_of(phot_tensor x) {
+    return x.ctx;
+}
+
+phot_shape phot_shape_of(phot_tensor x) {
+    const ph_value *value = ph_shaped(x, "shape_of");
+    phot_shape shape = {value ? value->view.shape.rank : 0, {0}};
+    for (int64_t axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = value->view.shape.dims[axis];
+    return shape;
+}
+
+int phot_rank(phot_tensor x) {
+    const ph_value *value = ph_shaped(x, "rank");
+    return value ? (int)value->view.shape.rank : 0;
+}
+
+int64_t phot_dim(phot_tensor x, int axis) {
+    const ph_value *value = ph_shaped(x, "dim");
+    if (!value || !ph_resolve_axis(x.ctx, &axis, value->view.shape.rank, "dim"))
+        return 0;
+    return value->view.shape.dims[axis];
+}
+
+int64_t phot_count(phot_tensor x) {
+    const ph_value *value = ph_shaped(x, "count");
+    return value ? ph_shape_count(&value->view.shape) : 0;
+}
+
+phot_dtype phot_dtype_of(phot_tensor x) {
+    const ph_value *value = ph_shaped(x, "dtype_of");
+    return value ? value->view.dtype : PHOT_F32;
+}
+
+phot_device phot_device_of(phot_tensor x) {
+    const ph_value *value = ph_shaped(x, "device_of");
+    return value ? value->site->id : PHOT_CPU;
+}
+
+ph_site *ph_placement(phot_context *ctx, const phot_tensor_options *given, phot_dtype *dtype) {
+    phot_tensor_options options = {.size = sizeof options};
+    if (!ph_overlay_options(ctx, &options, sizeof options, given, "tensor"))
+        return NULL;
+    bool like = !phot_is_none(options.like);
+    *dtype = like ? phot_dtype_of(options.like) : options.dtype;
+    return ph_site_of(ctx, like ? phot_device_of(options.like) : options.device);
+}
+
+phot_tensor(phot_full)(phot_context *ctx, phot_shape shape, double value,
+                       const phot_tensor_options *options) {
+    phot_dtype dtype = PHOT_F32;
+    ph_site *site = ph_placement(ctx, options, &dtype);
+    return ph_handle(ctx, ph_array_filled(site, dtype, &shape, value));
+}
+
+static phot_tensor ramp(phot_context *ctx, double start, double step, int64_t count,
+                        const phot_tensor_options *options) {
+    ph_ramp_args args = {.count = count, .start = start, .step = step};
+    ph_site *site = ph_placement(ctx, options, &args.dtype);
+    ph_value *out = ph_array_new(site, args.dtype, &PHOT_SHAPE(count));
+    if (out) {
+        args.out = out->view.data;
+        PH_LAUNCH(site, ramp, &args, "arange");
+    }
+    return ph_handle(ctx, out);
+}
+
+phot_tensor(phot_arange)(phot_context *ctx, double start, double stop, double step,
+                         const phot_tensor_options *options) {
+    double count = ceil((stop - start) / step);
+    if (!(fabs(count) < 0x1p62)) {
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "arange: cannot count from %g to %g in steps of %g",
+                  start, stop, step);
+        return ph_inert(ctx);
+    }
+    return ramp(ctx, start, step, count > 0 ? (int64_t)count : 0, options);
+}
+
+phot_tensor(phot_linspace)(phot_context *ctx, double first, double last, int64_t count,
+                           const phot_tensor_options *options) {
+    return ramp(ctx, first, count > 1 ? (last - first) / (double)(count - 1) : 0, count, options);
+}
+
+phot_tensor(phot_eye)(phot_context *ctx, int64_t n, const phot_tensor_options *options) {
+    phot_dtype dtype = PHOT_F32;
+    ph_site *site = ph_placement(ctx, options, &dtype);
+    ph_value *eye = ph_array_filled(site, dtype, &PHOT_SHAPE(n, n), 0);
+    if (eye) {
+        ph_view diagonal = {eye->view.data, dtype, PHOT_SHAPE(n), {n + 1}};
+        ph_copy_args ones = {.out = &diagonal, .number = 1};
+        PH_LAUNCH(site, copy, &ones, "eye");
+    }
+    return ph_handle(ctx, eye);
+}
+
+phot_tensor phot_borrow(phot_context *ctx, void *data, phot_dtype dtype, phot_shape shape) {
+    return ph_handle(ctx, ph_array_borrow(ctx, data, dtype, &shape));
+}
+
+phot_tensor phot_from_array(phot_context *ctx, const void *data, phot_dtype dtype,
+                            phot_shape shape) {
+    ph_value *borrowed = ph_array_borrow(ctx, (void *)data, dtype, &shape);
+    ph_value *copy = borrowed ? ph_array_copy(borrowed, dtype) : NULL;
+    ph_release(borrowed);
+    return ph_handle(ctx, copy);
+}

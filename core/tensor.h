@@ -1,0 +1,16 @@
+/* What core's files share about making and overwriting tensors. */
+#ifndef PH_CORE_TENSOR_H
+#define PH_CORE_TENSOR_H
+
+#include "core/scope.h"
+
+/* The site and dtype that a caller's options ask for. NULL on failure. */
+ph_site *ph_placement(phot_context *ctx, const phot_tensor_options *given, phot_dtype *dtype);
+
+/* Whether `source` can overwrite `target`, making arrays of both; if not, sets the error. */
+bool ph_may_overwrite(ph_value *target, ph_value *source, const char *who);
+
+/* In place, after that check. The two do not overlap, unless they are one value. */
+void ph_overwrite(ph_value *target, const ph_value *source);
+
+#endif

@@ -1,0 +1,235 @@
+/* Operations on all of a tree's leaves at once. */
+#include <inttypes.h>
+
+#include <phot/arrange.h>
+
+#include "core/tensor.h"
+#include "core/tree.h"
+
+phot_tree *phot_tree_map(const phot_tree *tree,
+                         phot_tensor (*function)(const char *path, phot_tensor leaf, void *user),
+                         void *user) {
+    const ph_tree *self = ph_tree_of(tree);
+    ph_tree *result = self ? ph_tree_clone(self->ctx, self) : NULL;
+    if (!result)
+        return NULL;
+    phot_context *ctx = self->ctx;
+    for (uint32_t i = 0; i < result->count && !ph_failed(ctx); i++) {
+        ph_leaf *leaf = &result->leaves[i];
+        if (leaf->source != i)
+            continue;
+        phot_scope scope = phot_scope_begin(ctx);
+        phot_tensor mapped = function(leaf->path->text, ph_share(ctx, leaf->value), user);
+        ph_tree_put(result, leaf->path, ph_value_in(ctx, mapped, "tree_map"));
+        phot_scope_end(scope);
+    }
+    return ph_tree_handle(result);
+}
+
+static bool steers_host_code(phot_tensor leaf) {
+    return phot_dtype_of(leaf) == PHOT_BOOL && phot_rank(leaf) == 0;
+}
+
+static phot_tensor move_leaf(const char *path, phot_tensor leaf, void *device) {
+    (void)path;
+    return steers_host_code(leaf) ? leaf : phot_to(leaf, *(const phot_device *)device);
+}
+
+phot_tree *phot_tree_to(const phot_tree *tree, phot_device device) {
+    return phot_tree_map(tree, move_leaf, &device);
+}
+
+static phot_tensor cast_leaf(const char *path, phot_tensor leaf, void *dtype) {
+    (void)path;
+    return ph_is_float(phot_dtype_of(leaf)) ? phot_cast(leaf, *(const phot_dtype *)dtype) : leaf;
+}
+
+phot_tree *phot_tree_cast(const phot_tree *tree, phot_dtype dtype) {
+    const ph_tree *self = ph_tree_of(tree);
+    if (self && !ph_is_float(dtype))
+        phot_fail(self->ctx, PHOT_ERROR_DTYPE, "tree_cast takes PHOT_F32 or PHOT_F64, not %s",
+                  phot_dtype_name(dtype));
+    return phot_tree_map(tree, cast_leaf, &dtype);
+}
+
+static phot_tensor copy_leaf(const char *path, phot_tensor leaf, void *unused) {
+    (void)path;
+    (void)unused;
+    return phot_copy(leaf);
+}
+
+phot_tree *phot_tree_copy(const phot_tree *tree) {
+    return phot_tree_map(tree, copy_leaf, NULL);
+}
+
+phot_tree *phot_tree_copy_to_context(const phot_tree *tree, phot_context *ctx) {
+    const ph_tree *self = ph_tree_of(tree);
+    if (tree && !self)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "cannot copy a tree from a context that has failed");
+    phot_tree *copy = self ? phot_tree_new(ctx) : NULL;
+    if (!copy)
+        return NULL;
+    phot_scope there = phot_scope_begin(self->ctx), here = phot_scope_begin(ctx);
+    for (uint32_t i = 0; i < self->count; i++) {
+        const ph_leaf *leaf = &self->leaves[i];
+        phot_tree_set(copy, leaf->path->text,
+                      phot_copy_to_context(ph_share(self->ctx, leaf->value), ctx));
+    }
+    for (uint32_t i = 0; i < self->count; i++)
+        phot_tree_tie(copy, self->leaves[i].path->text,
+                      self->leaves[self->leaves[i].source].path->text);
+    phot_scope_end(here);
+    phot_scope_end(there);
+    return ph_failed(ctx) ? NULL : copy;
+}
+
+/* The array in `source` that may overwrite this leaf. */
+static ph_value *counterpart(const ph_leaf *leaf, ph_tree *source) {
+    const ph_leaf *other = ph_tree_find(source, leaf->path);
+    if (!other) {
+        ph_tree_missing(source, leaf->path, "leaf to copy from at");
+        return NULL;
+    }
+    if (!ph_same_shape(&leaf->value->view.shape, &other->value->view.shape)) {
+        phot_fail(source->ctx, PHOT_ERROR_SHAPE, "cannot overwrite '%s', which is %s, with %s",
+                  leaf->path->text, ph_describe(leaf->value).text, ph_describe(other->value).text);
+        return NULL;
+    }
+    return ph_may_overwrite(leaf->value, other->value, leaf->path->text) ? other->value : NULL;
+}
+
+static bool shares_memory(const ph_tree *tree, const ph_value *array) {
+    for (uint32_t i = 0; i < tree->count; i++)
+        if (tree->leaves[i].value->buffer == array->buffer)
+            return true;
+    return false;
+}
+
+phot_tree *ph_tree_stage(const ph_tree *target, const phot_tree *source) {
+    phot_context *ctx = target->ctx;
+    ph_tree *from = ph_tree_clone(ctx, ph_tree_in(ctx, source));
+    ph_tree *staged = ph_tree_clone(ctx, target);
+    for (uint32_t i = 0; staged && i < staged->count; i++) {
+        ph_leaf *leaf = &staged->leaves[i];
+        ph_value *value = counterpart(leaf, from);
+        if (!value)
+            return NULL;
+        /* A value that lives in the target could be overwritten before its own turn came. */
+        bool at_risk = value != leaf->value && shares_memory(target, value);
+        value = at_risk ? ph_array_copy(value, value->view.dtype) : ph_hold(value);
+        if (!value)
+            return NULL;
+        ph_release(leaf->value);
+        leaf->value = value;
+    }
+    return ph_tree_handle(staged);
+}
+
+void phot_tree_copy_into(phot_tree *target, const phot_tree *source) {
+    const ph_tree *self = ph_tree_of(target);
+    if (!self)
+        return;
+    phot_scope scope = phot_scope_begin(self->ctx);
+    const ph_tree *staged = ph_tree_of(ph_tree_stage(self, source));
+    for (uint32_t i = 0; staged && i < self->count; i++)
+        if (self->leaves[i].source == i)
+            ph_overwrite(self->leaves[i].value, staged->leaves[i].value);
+    phot_scope_end(scope);
+}
+
+int64_t phot_tree_size(const phot_tree *tree) {
+    const ph_tree *self = ph_tree_of(tree);
+    int64_t size = 0;
+    for (uint32_t i = 0; self && i < self->count; i++)
+        if (ph_is_variable(self, i))
+            size += ph_shape_count(&self->leaves[i].value->view.shape);
+    return size;
+}
+
+static int64_t count_variables(const ph_tree *tree) {
+    int64_t count = 0;
+    for (uint32_t i = 0; i < tree->count; i++)
+        count += ph_is_variable(tree, i);
+    return count;
+}
+
+phot_tensor phot_tree_variables(const phot_tree *tree) {
+    const ph_tree *self = ph_tree_of(tree);
+    if (!self)
+        return PHOT_NONE;
+    ph_value *tuple = ph_compound_new(self->ctx, PH_TUPLE, count_variables(self));
+    for (uint32_t i = 0, part = 0; tuple && i < self->count; i++)
+        if (ph_is_variable(self, i))
+            tuple->parts[part++] = ph_hold(self->leaves[i].value);
+    return ph_handle(self->ctx, tuple);
+}
+
+phot_tree *phot_tree_with_variables(const phot_tree *like, phot_tensor tuple) {
+    const ph_tree *self = ph_tree_of(like);
+    const ph_value *members = self ? ph_value_in(self->ctx, tuple, "tree_with_variables") : NULL;
+    if (!members)
+        return NULL;
+    if (members->kind != PH_TUPLE || members->part_count != count_variables(self)) {
+        phot_fail(self->ctx, PHOT_ERROR_SHAPE, "a tree of %" PRId64 " variables cannot take %s",
+                  count_variables(self), ph_describe(members).text);
+        return NULL;
+    }
+    ph_tree *result = ph_tree_clone(self->ctx, self);
+    for (uint32_t i = 0, part = 0; result && i < self->count; i++) {
+        if (!ph_is_variable(self, i))
+            continue;
+        ph_leaf *leaf = &result->leaves[i];
+        ph_value *member = members->parts[part++];
+        if (!member || member->kind == PH_TUPLE) {
+            phot_fail(self->ctx, PHOT_ERROR_ARGUMENT, "the variable '%s' cannot be %s",
+                      leaf->path->text, ph_describe(member).text);
+            return NULL;
+        }
+        ph_release(leaf->value);
+        leaf->value = ph_hold(member);
+    }
+    if (result)
+        ph_tree_follow_ties(result);
+    return ph_tree_handle(result);
+}
+
+static phot_tensor as_vector(phot_tensor x, void *unused) {
+    (void)unused;
+    return phot_reshape(x, PHOT_SHAPE(phot_count(x)));
+}
+
+phot_tensor phot_tree_flatten(const phot_tree *tree) {
+    const ph_tree *self = ph_tree_of(tree);
+    if (!self)
+        return PHOT_NONE;
+    if (count_variables(self) == 0)
+        return phot_zeros(self->ctx, PHOT_SHAPE(0));
+    phot_scope scope = phot_scope_begin(self->ctx);
+    phot_tensor vectors = ph_map_members(phot_tree_variables(tree), as_vector, NULL);
+    return phot_scope_return(scope, phot_concat(vectors, 0));
+}
+
+typedef struct cutter {
+    phot_tensor vector;
+    int64_t used;
+} cutter;
+
+static phot_tensor cut_like(phot_tensor x, void *user) {
+    cutter *cut = user;
+    int64_t start = cut->used;
+    cut->used += phot_count(x);
+    return phot_reshape(phot_slice(cut->vector, 0, start, cut->used, 1), phot_shape_of(x));
+}
+
+phot_tree *phot_tree_unflatten(const phot_tree *like, phot_tensor vector) {
+    int64_t size = phot_tree_size(like);
+    if (!phot_shape_equal(phot_shape_of(vector), PHOT_SHAPE(size)))
+        phot_fail(vector.ctx, PHOT_ERROR_SHAPE,
+                  "tree_unflatten: the tree needs a vector of %" PRId64 ", not %s", size,
+                  phot_shape_text(phot_shape_of(vector)).text);
+    phot_scope scope = phot_scope_begin(vector.ctx);
+    phot_tensor pieces = ph_map_members(phot_tree_variables(like), cut_like, &(cutter){vector, 0});
+    phot_tree *tree = phot_tree_keep(scope, phot_tree_with_variables(like, pieces));
+    phot_scope_end(scope);
+    return tree;
+}
