@@ -19,6 +19,10 @@ struct phot_layer {
 
 extern const ph_family ph_layers;
 
+static inline const phot_layer_type *ph_layer_type_of(const phot_layer *layer) {
+    return PH_TYPE_OF(phot_layer_type, layer->base.about);
+}
+
 /* Told of each layer once it has run, so children come before their parent. */
 typedef struct ph_layer_observer {
     void (*visit)(const phot_layer *layer, const char *path, phot_tensor x, phot_tensor y,

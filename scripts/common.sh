@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config libopenblas-dev libhdf5-dev libyaml-dev
     libjansson-dev zlib1g-dev)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev libsimde-dev)
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev)
 STRICT=(-DPHOT_BUILD_TESTS=ON -DPHOT_WERROR=ON)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/phot
 

@@ -1,0 +1,177 @@
+/* Batches from tensors: shuffled rows, gathered where the data is and then moved to the device. */
+#include <inttypes.h>
+
+#include <phot/loader.h>
+#include <phot/random.h>
+
+#include "core/object.h"
+#include "core/ops/ops.h"
+
+struct phot_loader {
+    ph_object object;
+    phot_loader_options options;
+    ph_value *data; /* the tuple (x, y) */
+    int64_t rows;
+    phot_position position;
+    ph_value *order; /* the rows, shuffled for `order_epoch`; on the host */
+    int64_t order_epoch;
+    ph_belongings batch;
+};
+
+static const phot_loader_options defaults = {.size = sizeof defaults, PHOT_LOADER_DEFAULTS_};
+
+void phot_loader_defaults(phot_loader_options *options, size_t size) {
+    ph_fill_defaults(options, size, &defaults);
+}
+
+static void destroy_loader(void *object) {
+    phot_loader *self = object;
+    ph_belongings_release(self->object.ctx, &self->batch);
+    ph_release(self->order);
+    ph_release(self->data);
+}
+
+static phot_tensor count_rows(phot_tensor x, void *loader) {
+    phot_loader *self = loader;
+    const ph_value *value = ph_value_of(x, "loader");
+    if (!value)
+        return x;
+    const phot_shape *shape = &value->view.shape;
+    if (shape->rank <= (value->kind == PH_ONEHOT) || value->transposed)
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "loader: %s has no axis of rows",
+                  ph_describe(value).text);
+    else if (self->rows >= 0 && shape->dims[0] != self->rows)
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE,
+                  "loader: %s does not have %" PRId64 " rows, as the first tensor does",
+                  ph_describe(value).text, self->rows);
+    else
+        self->rows = shape->dims[0];
+    return x;
+}
+
+phot_loader *(phot_loader_new)(phot_tensor x, phot_tensor y, const phot_loader_options *options) {
+    phot_context *ctx = x.ctx ? x.ctx : y.ctx;
+    phot_loader *self =
+        ph_value_in(ctx, x, "loader") ? ph_object_new(ctx, sizeof *self, destroy_loader) : NULL;
+    if (!self)
+        return NULL;
+    self->options = defaults;
+    self->rows = self->order_epoch = -1;
+    ph_overlay_options(ctx, &self->options, sizeof defaults, options, "loader");
+    if (self->options.batch_size < 1)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: 'batch_size' must be positive, not %" PRId64,
+                  self->options.batch_size);
+    ph_site_of(ctx, self->options.device);
+
+    phot_scope scope = phot_scope_begin(ctx);
+    self->data = ph_hold(ph_value_of(ph_map_members(phot_tuple(x, y), count_rows, self), "loader"));
+    phot_scope_end(scope);
+    if (self->rows < 0)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: there are no tensors");
+    return ph_object_finish(self);
+}
+
+int64_t phot_loader_batches(const phot_loader *loader) {
+    if (!loader)
+        return 0;
+    int64_t size = loader->options.batch_size;
+    return loader->rows / size + (!loader->options.drop_last && loader->rows % size != 0);
+}
+
+phot_position phot_loader_position(const phot_loader *loader) {
+    return loader ? loader->position : (phot_position){0, 0};
+}
+
+void phot_loader_seek(phot_loader *loader, phot_position position) {
+    if (!loader || ph_failed(loader->object.ctx))
+        return;
+    if (position.epoch < 0 || position.batch < 0 || position.batch > phot_loader_batches(loader))
+        phot_fail(loader->object.ctx, PHOT_ERROR_INDEX,
+                  "loader: there is no batch %" PRId64 " in epoch %" PRId64 ", which has %" PRId64,
+                  position.batch, position.epoch, phot_loader_batches(loader));
+    else
+        loader->position = position;
+}
+
+/* Fisher and Yates's shuffle, inside out and in place over the random numbers that it uses. */
+static void shuffle(phot_loader *self) {
+    phot_context *ctx = self->object.ctx;
+    /* Streams from the top down, so that a model drawn from the same seed shares none. */
+    phot_rng rng = {self->options.seed, UINT64_MAX - (uint64_t)self->position.epoch};
+    ph_value *order =
+        ph_array_of(phot_randint(ctx, &rng, PHOT_SHAPE(self->rows), 0, INT64_MAX), "loader");
+    if (!order)
+        return;
+    int64_t *rows = order->view.data;
+    for (int64_t i = 0; i < self->rows; i++) {
+        int64_t other = rows[i] % (i + 1);
+        rows[i] = rows[other];
+        rows[other] = i;
+    }
+    ph_release(self->order);
+    self->order = ph_hold(order);
+    self->order_epoch = self->position.epoch;
+}
+
+typedef struct selection {
+    int64_t start, stop;
+    phot_tensor rows; /* or PHOT_NONE for those from start to stop */
+} selection;
+
+/* A gather would first copy all of a strided array, which may be a file larger than memory. */
+static phot_tensor stack_rows(phot_tensor x, phot_tensor rows) {
+    const ph_value *indices = ph_array_of(rows, "loader");
+    ph_value *tuple = indices ? ph_compound_new(x.ctx, PH_TUPLE, phot_count(rows)) : NULL;
+    for (int64_t i = 0; tuple && i < tuple->part_count; i++) {
+        int64_t row = ((const int64_t *)indices->view.data)[i];
+        tuple->parts[i] = ph_hold(ph_value_of(phot_slice(x, 0, row, row + 1, 1), "loader"));
+    }
+    return phot_concat(ph_handle(x.ctx, tuple), 0);
+}
+
+static phot_tensor select_rows(phot_tensor x, void *user) {
+    const selection *chosen = user;
+    const ph_value *value = ph_value_of(x, "loader");
+    if (value && value->kind == PH_ONEHOT)
+        return ph_onehot_of(select_rows(ph_onehot_indices(value), user), ph_onehot_classes(value),
+                            false);
+    if (phot_is_none(chosen->rows))
+        return phot_slice(x, 0, chosen->start, chosen->stop, 1);
+    if (!ph_array_of(x, "loader") || !ph_is_contiguous(&value->view))
+        return stack_rows(x, chosen->rows);
+    return ph_gather(x, 0, phot_to(chosen->rows, value->site->id));
+}
+
+static phot_batch make_batch(phot_loader *self) {
+    phot_context *ctx = self->object.ctx;
+    const phot_loader_options *options = &self->options;
+    int64_t start = self->position.batch * options->batch_size, left = self->rows - start;
+    selection chosen = {start, start + (left < options->batch_size ? left : options->batch_size),
+                        PHOT_NONE};
+    if (options->shuffle) {
+        if (self->order_epoch != self->position.epoch)
+            shuffle(self);
+        chosen.rows = phot_slice(ph_share(ctx, self->order), 0, chosen.start, chosen.stop, 1);
+    }
+    phot_tensor pair =
+        phot_to(ph_map_members(ph_share(ctx, self->data), select_rows, &chosen), options->device);
+    phot_batch batch = {phot_member(pair, 0), phot_member(pair, 1)};
+    return options->transform && !ph_failed(ctx) ? options->transform(batch, options->user) : batch;
+}
+
+bool phot_next(phot_loader *loader, phot_batch *batch) {
+    *batch = (phot_batch){PHOT_NONE, PHOT_NONE};
+    if (!loader || ph_failed(loader->object.ctx))
+        return false;
+    phot_context *ctx = loader->object.ctx;
+    ph_belongings_release(ctx, &loader->batch);
+    if (loader->position.batch == phot_loader_batches(loader)) {
+        loader->position = (phot_position){loader->position.epoch + 1, 0};
+        return false;
+    }
+    phot_scope scope = phot_scope_begin(ctx);
+    *batch = make_batch(loader);
+    loader->batch = ph_scope_detach(scope);
+    loader->position.batch += !ph_failed(ctx);
+    return !ph_failed(ctx);
+}

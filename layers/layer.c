@@ -1,0 +1,111 @@
+/* Making layers, and the list of their types. */
+#include "layers/layer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/path.h"
+
+/* Each group is defined beside its layers. */
+extern const phot_descriptor *const ph_dense_layers[],
+    *const ph_tabular_layers[],
+        *const ph_container_layers[],
+            *const ph_shape_layers[], *const ph_activation_layers[],
+                                          *const ph_convolution_layers[],
+                                              *const ph_pooling_layers[],
+                                                  *const ph_resampling_layers[],
+                                                      *const ph_normalization_layers[],
+                                                          *const ph_dropout_layers[],
+                                                              *const ph_recurrent_layers[],
+                                                                  *const ph_embedding_layers[],
+                                                                      *const ph_attention_layers[];
+
+static const phot_descriptor *const *const groups[] = {
+    ph_dense_layers,         ph_tabular_layers,
+    ph_container_layers,     ph_shape_layers,
+    ph_activation_layers,    ph_convolution_layers,
+    ph_pooling_layers,       ph_resampling_layers,
+    ph_normalization_layers, ph_dropout_layers,
+    ph_recurrent_layers,     ph_embedding_layers,
+    ph_attention_layers,     NULL,
+};
+
+static void destroy_layer(void *layer) {
+    free(((phot_layer *)layer)->children);
+}
+
+const ph_family ph_layers = {"layer", groups, sizeof(phot_layer), destroy_layer};
+
+/* Names are interned, so that they last as long as the context. */
+static const char *checked_name(phot_context *ctx, const char *name) {
+    const ph_path *path = ph_path_join(ctx, NULL, name);
+    if (path && path->parent)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "the layer name '%s' must not contain a dot", name);
+    return path ? path->text : NULL;
+}
+
+static void add_child(phot_layer *self, phot_layer *child, const char *default_name) {
+    phot_context *ctx = self->base.object.ctx;
+    const char *name = child->base.name ? child->base.name : checked_name(ctx, default_name);
+    for (int64_t i = 0; i < self->child_count; i++)
+        if (self->children[i].name == name)
+            phot_fail(ctx, PHOT_ERROR_ARGUMENT, "%s: two layers are called '%s'",
+                      self->base.about->name, name);
+    ph_child *grown = realloc(self->children, (size_t)(self->child_count + 1) * sizeof *grown);
+    if (!grown) {
+        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of host memory");
+        return;
+    }
+    self->children = grown;
+    self->children[self->child_count++] = (ph_child){child, name};
+}
+
+static void find_children(phot_layer *self) {
+    int64_t position = 0;
+    for (const phot_option *option = self->base.about->options; option && option->name; option++) {
+        const void *field = (const char *)self->base.options + option->offset;
+        if (option->type == PHOT_OPTION_LAYER && *(phot_layer *const *)field)
+            add_child(self, *(phot_layer *const *)field, option->name);
+        if (option->type != PHOT_OPTION_LAYERS)
+            continue;
+        for (phot_layer *const *list = *(phot_layer *const *const *)field; list && *list; list++) {
+            char name[32];
+            snprintf(name, sizeof name, "layer_%" PRId64, ++position);
+            add_child(self, *list, name);
+        }
+    }
+}
+
+phot_layer *phot_layer_new(phot_context *ctx, const char *type, const void *options) {
+    phot_layer *self = ph_component_new(ctx, &ph_layers, type, options);
+    if (!self)
+        return NULL;
+    find_children(self);
+    if (ph_layer_type_of(self)->check && !ph_failed(ctx))
+        ph_layer_type_of(self)->check(ctx, self->base.options);
+    return ph_object_finish(self);
+}
+
+void phot_layer_defaults(phot_context *ctx, const char *type, void *options, size_t size) {
+    ph_family_defaults(ctx, &ph_layers, type, options, size);
+}
+
+phot_layer *phot_named(const char *name, phot_layer *layer) {
+    if (!layer)
+        return NULL;
+    const char *interned = checked_name(layer->base.object.ctx, name);
+    if (ph_failed(layer->base.object.ctx))
+        return NULL;
+    layer->base.name = interned;
+    return layer;
+}
+
+void phot_register_layer(phot_context *ctx, const phot_layer_type *type) {
+    if (!type || type->size != sizeof *type || !type->about.name || !type->apply)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "a layer type needs its size, name and apply set");
+    else if (type->about.options && ph_options_size(&type->about) < sizeof(size_t))
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "%s: its options need `defaults`, with their size set",
+                  type->about.name);
+    else if (!ph_failed(ctx))
+        ph_family_register(ctx, &ph_layers, &type->about);
+}

@@ -1,0 +1,43 @@
+/* Making and applying losses, and the list of their types. */
+#include "losses/loss.h"
+
+/* Each group is defined beside its losses. */
+extern const phot_descriptor *const ph_regression_losses[], *const ph_classification_losses[];
+
+static const phot_descriptor *const *const groups[] = {ph_regression_losses,
+                                                       ph_classification_losses, NULL};
+
+const ph_family ph_losses = {"loss", groups, sizeof(phot_loss), NULL};
+
+phot_loss *phot_loss_new(phot_context *ctx, const char *type, const void *options) {
+    return ph_component_new(ctx, &ph_losses, type, options);
+}
+
+void phot_loss_defaults(phot_context *ctx, const char *type, void *options, size_t size) {
+    ph_family_defaults(ctx, &ph_losses, type, options, size);
+}
+
+static phot_tensor evaluate(const phot_loss *loss, phot_tensor prediction, phot_tensor target,
+                            bool weight) {
+    phot_context *ctx = prediction.ctx;
+    if (!loss)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "the loss is NULL");
+    if (!loss || ph_failed(ctx))
+        return (phot_tensor){ctx, 0};
+    const ph_loss_type *type = PH_TYPE_OF(ph_loss_type, loss->base.about);
+    phot_scope scope = phot_scope_begin(ctx);
+    phot_tensor result;
+    if (weight && !type->weight)
+        result = phot_full(ctx, PHOT_SCALAR, (double)phot_count(prediction), .like = prediction);
+    else
+        result = (weight ? type->weight : type->apply)(loss->base.options, prediction, target);
+    return phot_scope_return(scope, result);
+}
+
+phot_tensor phot_loss_apply(const phot_loss *loss, phot_tensor prediction, phot_tensor target) {
+    return evaluate(loss, prediction, target, false);
+}
+
+phot_tensor phot_loss_weight(const phot_loss *loss, phot_tensor prediction, phot_tensor target) {
+    return evaluate(loss, prediction, target, true);
+}

@@ -1,0 +1,160 @@
+/* The training step. */
+#include <phot/derivative.h>
+#include <phot/elementwise.h>
+#include <phot/trainer.h>
+
+#include "core/tensor.h"
+#include "optim/optimizer.h"
+
+struct phot_trainer {
+    ph_object object;
+    phot_layer *model;
+    phot_optimizer *optimizer;
+    phot_trainer_options options;
+    phot_tree *params, *state, *optimizer_state;
+    ph_belongings trees; /* owns those three */
+    phot_step step;
+    ph_belongings computed, applied; /* own the step's results */
+};
+
+static void destroy_trainer(void *object) {
+    phot_trainer *self = object;
+    phot_context *ctx = self->object.ctx;
+    ph_belongings_release(ctx, &self->applied);
+    ph_belongings_release(ctx, &self->computed);
+    ph_belongings_release(ctx, &self->trees);
+    ph_object_release(self->model);
+    ph_object_release(self->optimizer);
+    ph_object_release(self->options.loss);
+}
+
+static bool check_recipe(phot_context *ctx, const phot_layer *model,
+                         const phot_trainer_options *options) {
+    if (!options->loss == !options->objective)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "a trainer needs either a `loss` or an `objective`");
+    else if (options->loss && !model)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "a trainer with a `loss` needs a model");
+    return ph_object_belongs(ctx, model, "model") &&
+           ph_object_belongs(ctx, options->loss, "loss") && !ph_failed(ctx);
+}
+
+phot_trainer *(phot_trainer_new)(phot_layer *model, phot_tree *params, phot_tree *state,
+                                 phot_optimizer *optimizer, const phot_trainer_options *options) {
+    if (!optimizer) {
+        const ph_tree *tree = ph_tree_of(params);
+        phot_fail(tree ? tree->ctx : NULL, PHOT_ERROR_ARGUMENT, "a trainer needs an optimiser");
+        return NULL;
+    }
+    phot_context *ctx = optimizer->base.object.ctx;
+    phot_trainer_options chosen = {.size = sizeof chosen};
+    if (!ph_overlay_options(ctx, &chosen, sizeof chosen, options, "trainer") ||
+        !check_recipe(ctx, model, &chosen))
+        return NULL;
+    phot_trainer *self = ph_object_new(ctx, sizeof *self, destroy_trainer);
+    if (!self)
+        return NULL;
+    self->model = ph_object_retain(model);
+    self->optimizer = ph_object_retain(optimizer);
+    self->options = chosen;
+    ph_object_retain(chosen.loss);
+
+    phot_scope scope = phot_scope_begin(ctx);
+    self->params = ph_tree_handle(ph_tree_clone(ctx, ph_tree_in(ctx, params)));
+    self->state = ph_tree_handle(ph_tree_clone(ctx, ph_tree_in(ctx, state)));
+    self->optimizer_state = phot_optimizer_init(optimizer, params);
+    self->trees = ph_scope_detach(scope);
+    return ph_object_finish(self);
+}
+
+typedef struct evaluation {
+    phot_trainer *trainer;
+    phot_batch batch;
+    ph_tree *state, *stats; /* made beforehand, in a scope that outlasts the objective's */
+} evaluation;
+
+static phot_outcome supervised(const phot_layer *model, const phot_tree *params,
+                               const phot_tree *state, phot_batch batch, void *loss) {
+    phot_output output = phot_apply(model, batch.x, params, state);
+    return (phot_outcome){phot_loss_apply(loss, output.y, batch.y), output.state, NULL};
+}
+
+static phot_tensor evaluate(const phot_tree *params, void *user) {
+    const evaluation *task = user;
+    const phot_trainer *self = task->trainer;
+    const phot_trainer_options *options = &self->options;
+    phot_outcome outcome = (options->loss ? supervised : options->objective)(
+        self->model, params, self->state, task->batch,
+        options->loss ? options->loss : options->user);
+    ph_tree_assign(task->state,
+                   ph_tree_in(self->object.ctx, outcome.state ? outcome.state : self->state));
+    ph_tree_assign(task->stats, ph_tree_in(self->object.ctx, outcome.stats));
+    return outcome.loss;
+}
+
+static const phot_step no_step;
+
+const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch) {
+    if (!trainer)
+        return &no_step;
+    phot_context *ctx = trainer->object.ctx;
+    ph_belongings_release(ctx, &trainer->applied);
+    ph_belongings_release(ctx, &trainer->computed);
+
+    phot_scope scope = phot_scope_begin(ctx);
+    evaluation task = {trainer, batch, ph_tree_clone(ctx, NULL), ph_tree_clone(ctx, NULL)};
+    phot_step *step = &trainer->step;
+    step->gradients = phot_tree_grad(evaluate, trainer->params, &task, &step->loss);
+    step->state = ph_tree_handle(task.state);
+    step->stats = ph_tree_handle(task.stats);
+    step->applied = ph_inert(ctx);
+    trainer->computed = ph_scope_detach(scope);
+    return step;
+}
+
+/* Overwrites each leaf that the step changed, unless the device says that it was skipped. */
+static void store_state(const ph_tree *state, const ph_tree *staged, phot_tensor applied) {
+    phot_context *ctx = state->ctx;
+    for (uint32_t i = 0; i < state->count; i++) {
+        ph_value *old = state->leaves[i].value, *fresh = staged->leaves[i].value;
+        if (state->leaves[i].source != i || old == fresh)
+            continue;
+        phot_tensor chosen =
+            phot_where(phot_to(applied, old->site->id), ph_share(ctx, fresh), ph_share(ctx, old));
+        const ph_value *value = ph_array_of(chosen, "the new state");
+        if (value)
+            ph_overwrite(old, value);
+    }
+}
+
+void phot_apply_gradients(phot_trainer *trainer, const phot_tree *gradients) {
+    if (!trainer || ph_failed(trainer->object.ctx))
+        return;
+    phot_context *ctx = trainer->object.ctx;
+    phot_step *step = &trainer->step;
+    ph_belongings_release(ctx, &trainer->applied);
+
+    phot_scope scope = phot_scope_begin(ctx);
+    const ph_tree *state = ph_tree_of(trainer->state);
+    const ph_tree *staged =
+        step->state && state->count ? ph_tree_of(ph_tree_stage(state, step->state)) : NULL;
+    step->applied =
+        ph_optimizer_step(trainer->optimizer, ph_tree_of(trainer->optimizer_state),
+                          ph_tree_of(trainer->params), ph_tree_in(ctx, gradients), step->loss);
+    if (staged)
+        store_state(state, staged, step->applied);
+    trainer->applied = ph_scope_detach(scope);
+}
+
+phot_tensor phot_train_step(phot_trainer *trainer, phot_batch batch) {
+    const phot_step *step = phot_compute_gradients(trainer, batch);
+    phot_apply_gradients(trainer, step->gradients);
+    return step->loss;
+}
+
+const phot_step *phot_last_step(const phot_trainer *trainer) {
+    return trainer ? &trainer->step : &no_step;
+}
+
+phot_tree *phot_trainer_optimizer_state(const phot_trainer *trainer) {
+    return trainer ? trainer->optimizer_state : NULL;
+}
