@@ -108,7 +108,8 @@ static bool load(phot_preprocessing *preprocessing, json_t *json) {
 static phot_tensor tokenize(const phot_preprocessing *preprocessing, ph_blob text) {
     const vocabulary *self = preprocessing->details;
     bool narrow = phot_output_count(preprocessing) <= 256;
-    ph_layout layout = {narrow ? 'u' : 'i', narrow ? 1 : 4, PH_BIG_ENDIAN, false, {1, {0}}};
+    ph_layout layout = {
+        .kind = narrow ? 'u' : 'i', .big_endian = PH_BIG_ENDIAN, .item_size = narrow ? 1 : 4};
     ph_blob tokens = {.ctx = text.ctx, .name = text.name};
     if (!ph_blob_reserve(&tokens, text.size * layout.item_size)) {
         ph_blob_close(&tokens);
@@ -128,7 +129,7 @@ static phot_tensor tokenize(const phot_preprocessing *preprocessing, ph_blob tex
     if (unknown)
         ph_log(text.ctx, "%s: left out %" PRId64 " of its symbols, which the vocabulary lacks",
                text.name, unknown);
-    layout.shape.dims[0] = count;
+    layout.shape = PHOT_SHAPE(count);
     tokens.size = (size_t)count * layout.item_size;
     phot_tensor vector = ph_read_elements(&tokens, &layout);
     ph_blob_close(&tokens);

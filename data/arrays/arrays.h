@@ -12,8 +12,8 @@
 /* How a file stores an array. */
 typedef struct ph_layout {
     char kind; /* NumPy's letter: 'b'ool, 'i'nteger, 'u'nsigned or 'f'loat */
-    size_t item_size;
     bool big_endian, column_major;
+    size_t item_size;
     phot_shape shape;
 } ph_layout;
 

@@ -173,7 +173,7 @@ static phot_tensor encode_classes(const ph_encoder *encoder, int64_t index) {
     const ph_series *series = &encoder->series[index];
     matrix out = new_matrix(encoder->ctx, PHOT_I64, PHOT_SHAPE(encoder->row_count));
     int32_t *matches = match_labels(encoder->ctx, &encoder->schema->columns[index], series);
-    for (int64_t n = 0; matches && n < encoder->row_count; n++) {
+    for (int64_t n = 0; matches && out.data && n < encoder->row_count; n++) {
         int32_t label = matches[series->codes[encoder->rows[n]]];
         ((int64_t *)out.data)[n] = label;
         if (label < 0 &&

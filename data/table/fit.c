@@ -149,8 +149,8 @@ static json_t *fit_words(ph_series *series, const ph_split *split, bool is_targe
     }
     json_t *json = is_useless(series, is_target, count, missing, count > 1)
                        ? json_object()
-                       : json_pack("{s:I, s:b, s:o}", "missing", (json_int_t)missing, "literal",
-                                   series->notation.literal, "labels",
+                       : json_pack("{s:I, s:i, s:o}", "missing", (json_int_t)missing, "gaps",
+                                   (int)series->notation.gaps, "labels",
                                    labels_of(series, words, count, is_target));
     free(words);
     return json;

@@ -52,8 +52,12 @@ static bool read_strictly(ph_series *series, ph_column_type type) {
 
 /* Dates go first, since a `date_format` may make them of digits alone. */
 static bool read_dates_or_numbers(ph_series *series) {
-    return read_as(series, PH_DATE_COLUMN) &&
-           (mostly_read(series) || read_as(series, PH_NUMBER_COLUMN));
+    if (!read_as(series, PH_DATE_COLUMN) || mostly_read(series))
+        return !ph_failed(series->table->object.ctx);
+    /* A format that fits only some of the dates is a mistake to report. */
+    bool some_dates = series->notation.date_format && 4 * series->read > series->strays;
+    return read_as(series, PH_NUMBER_COLUMN) &&
+           (mostly_read(series) || !some_dates || read_strictly(series, PH_DATE_COLUMN));
 }
 
 bool ph_infer_order(ph_series *series) {
@@ -187,7 +191,7 @@ static bool has_few_values(const ph_series *series) {
 }
 
 static bool read_labels(ph_series *series) {
-    series->notation.literal = true;
+    series->notation.gaps = PH_STRICT_NA;
     if (!read_as(series, PH_CATEGORY_COLUMN))
         return false;
     census found = take_census(series);
@@ -203,7 +207,7 @@ bool ph_infer_target(ph_series *series, phot_task task) {
     if (series->type == PH_UNKNOWN_COLUMN && task != PHOT_INFER_TASK)
         series->type = task == PHOT_REGRESSION ? PH_NUMBER_COLUMN : PH_CATEGORY_COLUMN;
     if (series->type != PH_UNKNOWN_COLUMN) {
-        series->notation.literal = true;
+        series->notation.gaps = PH_STRICT_NA;
         return read_strictly(series, series->type);
     }
     if (!read_dates_or_numbers(series))
@@ -215,5 +219,6 @@ bool ph_infer_target(ph_series *series, phot_task task) {
     if (series->type == PH_DATE_COLUMN || !series->whole || !has_few_values(series))
         return true;
     snprintf(series->note, sizeof series->note, "few whole numbers; `task: regression` overrides");
+    series->notation.gaps = PH_AS_FOR_NUMBERS;
     return read_as(series, PH_CATEGORY_COLUMN);
 }

@@ -45,7 +45,7 @@ static void write_text(FILE *stream, const char *const *parts) {
     for (const char *const *part = parts; *part; part++)
         quoted |= strpbrk(*part, ",;\"\t\r\n") || **part == ' ';
     fputs(quoted ? "\"" : "", stream);
-    fputs(looks_like_formula(*parts) ? "'" : "", stream);
+    fputs(*parts && looks_like_formula(*parts) ? "'" : "", stream);
     for (; *parts; parts++)
         for (const char *c = *parts; *c; c++) {
             if (*c == '"')

@@ -13,13 +13,13 @@ const ph_cycle ph_cycles[PH_CYCLE_COUNT] = {{"day", PH_SECONDS_IN_DAY},
 static bool load_column(phot_preprocessing *preprocessing, json_t *json, ph_column *column) {
     const char *type, *decimal = "", *unit = "";
     json_int_t missing = 0;
-    int order = PH_UNKNOWN_ORDER, literal = false;
+    int order = PH_UNKNOWN_ORDER, gaps = PH_PLACEHOLDERS;
     json_t *labels = NULL;
-    if (json_unpack(json, "{s:s, s:s, s:s, s?I, s?F, s?F, s?s, s?s, s?i, s?i, s?b, s?o}", "name",
+    if (json_unpack(json, "{s:s, s:s, s:s, s?I, s?F, s?F, s?s, s?s, s?i, s?i, s?i, s?o}", "name",
                     &column->name, "type", &type, "note", &column->note, "missing", &missing,
                     "mean", &column->mean, "scale", &column->scale, "decimal", &decimal, "unit",
-                    &unit, "order", &order, "cycles", &column->cycles, "literal", &literal,
-                    "labels", &labels) != 0 ||
+                    &unit, "order", &order, "cycles", &column->cycles, "gaps", &gaps, "labels",
+                    &labels) != 0 ||
         strlen(unit) >= PH_UNIT_SIZE || !strchr(".,", *decimal) || order < 0 ||
         order > PH_MONTH_FIRST || column->cycles >> PH_CYCLE_COUNT)
         return false;
@@ -27,7 +27,7 @@ static bool load_column(phot_preprocessing *preprocessing, json_t *json, ph_colu
     column->missing = missing;
     column->notation.decimal = *decimal;
     column->notation.order = (ph_date_order)order;
-    column->notation.literal = literal;
+    column->notation.gaps = (ph_gaps)gaps;
     memcpy(column->notation.unit, unit, strlen(unit) + 1);
     if (column->type != PH_CATEGORY_COLUMN)
         return column->type == PH_UNUSED_COLUMN ||

@@ -184,9 +184,9 @@ static bool spells_missing(const ph_notation *notation, const ph_word *word) {
         if (ph_word_length(*na, strlen(*na)) == word->length &&
             !memcmp(*na, word->text, word->length))
             return true;
-    if (notation->na || word->length > LONGEST_PLACEHOLDER)
+    if ((notation->na && notation->gaps != PH_AS_FOR_NUMBERS) || word->length > LONGEST_PLACEHOLDER)
         return !word->length;
-    return notation->literal ? ph_is_na(word->text) : ph_is_placeholder(word->text);
+    return notation->gaps == PH_STRICT_NA ? ph_is_na(word->text) : ph_is_placeholder(word->text);
 }
 
 static void read_words(ph_series *series) {

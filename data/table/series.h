@@ -20,6 +20,13 @@ typedef enum ph_column_type {
 ph_column_type ph_column_type_named(const char *name);
 const char *ph_column_type_name(ph_column_type type);
 
+/* Which words are missing in a column of categories. */
+typedef enum ph_gaps {
+    PH_PLACEHOLDERS,  /* those in `na`, or else any placeholder */
+    PH_STRICT_NA,     /* those in `na`, or else NA and its like: "none" is a label */
+    PH_AS_FOR_NUMBERS /* those in `na`, and any placeholder too */
+} ph_gaps;
+
 /* How a column is written: from the options, from the training file, or as reading it showed. */
 typedef struct ph_notation {
     const char *const *na; /* NULL for the usual spellings */
@@ -27,7 +34,7 @@ typedef struct ph_notation {
     ph_date_order order;
     char decimal; /* or zero */
     char unit[PH_UNIT_SIZE];
-    bool literal; /* whether words such as "none" are labels, and not missing */
+    ph_gaps gaps;
 } ph_notation;
 
 typedef struct ph_series {

@@ -122,7 +122,7 @@ static void hold_out_by_column(ph_split *split, const phot_table *table,
     if (!cells)
         return;
     ph_series column = ph_series_of(table, cells);
-    column.notation.literal = true;
+    column.notation.gaps = PH_STRICT_NA;
     if (options->split_time) {
         if (ph_infer_order(&column) && check_complete(split, &column))
             hold_out_highest(split, &column, column.values, options->validation);

@@ -1,0 +1,160 @@
+/* Measures loading a table, and training on an array that stays on disk. See docs/data.md. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <phot/phot.h>
+
+enum { REPEATS = 3, FEATURES = 1000, ARRAY_ROWS = 500000, CLASSES = 4 };
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* A line of /proc/self/status, in MB. */
+static double memory_figure(const char *key) {
+    char line[256];
+    double kilobytes = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, key, strlen(key)) == 0)
+            kilobytes = strtod(line + strlen(key), NULL);
+    if (status)
+        fclose(status);
+    return kilobytes * 1024 / 1e6;
+}
+
+static double megabytes_in(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? (double)status.st_size / 1e6 : 0;
+}
+
+static unsigned next_below(uint64_t *state, unsigned bound) {
+    *state = *state * 6364136223846793005 + 1442695040888963407;
+    return (unsigned)(*state >> 33) % bound;
+}
+
+/* An identifier, eight measurements with gaps, a count, a date, two categories and a class. */
+static void write_table(FILE *file, int rows) {
+    static const char *const towns[] = {"Ys", "Avalon", "\"Thule, Ultima\"", "Lyonesse"};
+    uint64_t state = 1;
+    fputs("id,a,b,c,d,e,f,g,h,count,day,town,product,kind\n", file);
+    for (int row = 0; row < rows; row++) {
+        fprintf(file, "%d,", row + 1);
+        for (int i = 0; i < 8; i++)
+            if (next_below(&state, 100))
+                fprintf(file, "%.4f,", next_below(&state, 2000000) / 1e4 - 100);
+            else
+                fputs("NA,", file);
+        unsigned r = next_below(&state, 1u << 31);
+        fprintf(file, "%u,20%02u-%02u-%02u,%s,p%u,k%u\n", r % 9973, r % 23, 1 + r % 12,
+                1 + r / 12 % 28, towns[r / 7 % 4], r % 499, r / 5 % 3);
+    }
+}
+
+static void time_table(phot_context *ctx, const char *path) {
+    double size = megabytes_in(path), best = 1e9, reading = 0;
+    int64_t rows = 0;
+    for (int i = 0; i < REPEATS; i++) {
+        phot_scope scope = phot_scope_begin(ctx);
+        double start = now();
+        phot_table *table = phot_read_table(ctx, path);
+        double read = now();
+        phot_dataset data =
+            phot_table_dataset(table, .targets = PHOT_NAMES("kind"), .validation = 0.2);
+        double seconds = now() - start;
+        if (seconds < best) {
+            best = seconds;
+            reading = read - start;
+        }
+        rows = phot_table_rows(table);
+        phot_free(table);
+        phot_free(data.preprocessing);
+        phot_scope_end(scope);
+        phot_trim(ctx);
+    }
+    printf("csv  %7d rows, %5.1f MB: %.3f s to tensors (%.3f s to cells), %.0f MB/s, peak memory "
+           "%.0f MB\n",
+           (int)rows, size, best, reading, size / best, memory_figure("VmHWM:"));
+}
+
+/* Noise in [0, 1), with the feature of the row's class raised. */
+static void write_array(FILE *file, int rows) {
+    char header[118];
+    snprintf(header, sizeof header, "{'descr': '=f4', 'fortran_order': False, 'shape': (%d, %d)}",
+             rows, FEATURES);
+    fprintf(file, "\x93NUMPY%c%c%c%c%-117s\n", 1, 0, 118, 0, header);
+    uint64_t state = 1;
+    for (int row = 0; row < rows; row++) {
+        float values[FEATURES];
+        for (int i = 0; i < FEATURES; i++)
+            values[i] = (float)next_below(&state, 1024) / 1024 + (float)(i == row % CLASSES);
+        fwrite(values, sizeof values, 1, file);
+    }
+}
+
+static void train_on_array(phot_context *ctx, const char *path) {
+    phot_rng rng = phot_rng_seed(1);
+    double start = now(), peak = 0, loss = 0;
+    phot_tensor y = phot_mod(phot_arange(ctx, 0, ARRAY_ROWS, 1, .dtype = PHOT_I64), CLASSES);
+    phot_loader *data = phot_loader_new(phot_load_array(ctx, path), y, .batch_size = 250);
+    phot_layer *model =
+        phot_chain(ctx, phot_dense(ctx, .in = FEATURES, .out = 32, .activation = PHOT_RELU),
+                   phot_dense(ctx, .in = 32, .out = CLASSES));
+    phot_tree *params = phot_init_params(model, &rng);
+    phot_trainer *trainer = phot_trainer_new(model, params, phot_init_state(model, &rng),
+                                             phot_adam(ctx), .loss = phot_cross_entropy(ctx));
+    for (phot_batch batch; phot_next(data, &batch);) {
+        loss = phot_item(phot_train_step(trainer, batch));
+        double anonymous = memory_figure("RssAnon:");
+        peak = anonymous > peak ? anonymous : peak;
+    }
+    printf("npy  %7d rows, %5.0f MB: one shuffled epoch in %.1f s, last loss %.3f, peak anonymous "
+           "memory %.0f MB\n",
+           ARRAY_ROWS, megabytes_in(path), now() - start, loss, peak);
+}
+
+/* Each measurement has a process of its own, so that its peak memory is its own. */
+static bool run(const char *folder, void (*write)(FILE *, int), int rows,
+                void (*measure)(phot_context *, const char *)) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/phot-bench-XXXXXX", folder);
+    FILE *file = fdopen(mkstemp(path), "w");
+    if (!file) {
+        perror(folder);
+        return false;
+    }
+    write(file, rows);
+    int status = ferror(file) | fclose(file);
+    pid_t child = status ? -1 : fork();
+    if (child == 0) {
+        phot_context *ctx = phot_open();
+        measure(ctx, path);
+        status = phot_report(ctx, stderr);
+        phot_close(ctx);
+        exit(status);
+    }
+    if (child < 0 || waitpid(child, &status, 0) < 0) {
+        perror(path);
+        status = 1;
+    }
+    unlink(path);
+    return status == 0;
+}
+
+int main(int argc, char **argv) {
+    const char *folder = argc > 2 ? argv[2] : "/var/tmp";
+    if (argc > 1 && strcmp(argv[1], "csv") == 0)
+        return !run(folder, write_table, 100000, time_table) ||
+               !run(folder, write_table, 1000000, time_table);
+    if (argc > 1 && strcmp(argv[1], "npy") == 0)
+        return !run(folder, write_array, ARRAY_ROWS, train_on_array);
+    fputs("usage: phot-bench-data csv|npy [FOLDER]\n", stderr);
+    return 2;
+}

@@ -1,0 +1,218 @@
+/* Each way of saving a table, against its clean twin. */
+#include <iconv.h>
+
+#include "tests/data/table/tables.h"
+
+TestSuite(forms, .init = fixture_begin, .fini = fixture_end);
+
+#define HEADER "mass,town,seen,kind\n"
+#define ROWS_1_2 "1250.5,Besançon,2024-01-31,a\n-3.25,\"Ys, old\",2024-02-01,b\n"
+#define ROWS_3_4 "NA,Besançon,2023-12-05,a\n40,\"Ys, old\",2024-02-29,b\n"
+#define CLEAN HEADER ROWS_1_2 ROWS_3_4
+/* The clean table with its numbers, or its dates, spelled another way. */
+#define WITH_NUMBERS(a, b, c, d)                                          \
+    HEADER a ",Besançon,2024-01-31,a\n" b ",\"Ys, old\",2024-02-01,b\n" c \
+             ",Besançon,2023-12-05,a\n" d ",\"Ys, old\",2024-02-29,b\n"
+#define WITH_DATES(a, b, c, d)                                                  \
+    HEADER "1250.5,Besançon," a ",a\n-3.25,\"Ys, old\"," b ",b\nNA,Besançon," c \
+           ",a\n40,\"Ys, old\"," d ",b\n"
+#define WITH_DELIMITER(d, first, second)                                                   \
+    "mass" d "town" d "seen" d "kind\n" first d "Besançon" d "2024-01-31" d "a\n" second d \
+    "Ys, old" d "2024-02-01" d "b\nNA" d "Besançon" d "2023-12-05" d "a\n40" d "Ys, old" d \
+    "2024-02-29" d "b\n"
+
+/* Both for training, and for a model that was trained on the clean file. */
+static void expect_twin(const phot_table *table, const char *what, bool also_for_prediction) {
+    phot_dataset got = phot_table_dataset(table, .targets = PHOT_NAMES("kind"), .dtype = PHOT_F64);
+    cr_assert(got.preprocessing, "%s: %s", what, phot_error_message(ctx));
+    phot_dataset clean =
+        phot_table_dataset(table_of(CLEAN), .targets = PHOT_NAMES("kind"), .dtype = PHOT_F64);
+    cr_assert(identical(got.train.x, clean.train.x) && identical(got.train.y, clean.train.y), "%s",
+              what);
+    if (also_for_prediction)
+        cr_assert(identical(phot_table_inputs(clean.preprocessing, table), clean.train.x), "%s %s",
+                  what, phot_error_message(ctx));
+}
+
+Test(forms, layouts_and_spellings) {
+    const char *const twins[] = {
+        WITH_DELIMITER(";", "1250.5", "-3.25"),
+        WITH_DELIMITER("\t", "1250.5", "-3.25"),
+        WITH_DELIMITER("|", "1250.5", "-3.25"),
+        WITH_DELIMITER(" ; ", " 1250.5", "-3.25\xC2\xA0"),
+        WITH_DELIMITER(";", "1250,5", "-3,25"),
+        WITH_DELIMITER(";", "1.250,5", "-3,25"),
+        WITH_DELIMITER("\t",
+                       "1\xC2\xA0"
+                       "250,5",
+                       "-3,25"),
+        "sep=;\r\n" WITH_DELIMITER(";", "1'250.5", "-3.25"),
+        "\xEF\xBB\xBF" CLEAN,
+        "mass,town,seen,kind\r\n1250.5,Besançon,2024-01-31,a\r-3.25,\"Ys, old\",2024-02-01,b\r\n"
+        "NA,Besançon,2023-12-05,a\n40,\"Ys, old\",2024-02-29,b",
+        "\"mass\", \"town\" ,\"seen\",\"kind\"\n" ROWS_1_2 ROWS_3_4,
+        "Survey of towns\n\n" CLEAN,
+        "Survey, first part,,\n,,,\n" CLEAN,
+        "# Exported: today\n# by: a, b\n" CLEAN "# the end\n",
+        "# " CLEAN,
+        "\n\n" HEADER "\n" ROWS_1_2 "  \n,,,\n" ROWS_3_4 "\n\n,,,\n",
+        HEADER ROWS_1_2 HEADER ROWS_3_4,
+        CLEAN "1287.25,Total,,\n",
+        "mass,town,seen,kind,\n" ROWS_1_2
+        "NA,Besançon,2023-12-05,a,\n40,\"Ys, old\",2024-02-29,b,,\n",
+        "Mass,TOWN,seen,Kind\n" ROWS_1_2 ROWS_3_4,
+        WITH_NUMBERS("\"1,250.5\"", "(3.25)", "", "+40"),
+        WITH_NUMBERS("1.2505E+03",
+                     "\xE2\x88\x92"
+                     "3.25",
+                     "#N/A", "40.0"),
+        WITH_NUMBERS("\"1250,5\"", "\"3,25-\"", "null", "4e1"),
+        WITH_NUMBERS("1250.50000000000000000000", "-325e-2", "None", "40."),
+        WITH_NUMBERS("1250.5", "-3.25", "?", "40"),
+        WITH_NUMBERS("1250.5", "-3.25", "-", "40"),
+        WITH_NUMBERS("1250.5", "-3.25", "NaN", "40"),
+        WITH_DATES("31/01/2024", "01/02/2024", "05/12/2023", "29/02/2024"),
+        WITH_DATES("1/31/24", "2/1/24", "12/5/23", "2/29/24"),
+        WITH_DATES("31.01.2024", "01.02.2024", "2023/12/05", "29.2.2024"),
+        WITH_DATES("31 Jan 2024", "\"February 1, 2024\"", "5-Dec-23", "2024-02-29 12:00:00 AM"),
+        WITH_DATES("2024-01-31T00:00:00Z", "2024-02-01 05:30+05:30", "2023-12-04T19:00:00.000-0500",
+                   "2024-02-29 00:00 UTC"),
+    };
+    for (size_t i = 0; i < sizeof twins / sizeof *twins; i++)
+        expect_twin(table_of(twins[i]), twins[i], true);
+}
+
+Test(forms, units_must_be_the_same_throughout) {
+    expect_twin(table_of(WITH_NUMBERS("1250.5 kg", "-3.25kg", "NA", "40 kg")), "kg", false);
+    expect_twin(table_of(WITH_NUMBERS("\"$1,250.50\"", "($3.25)", "NA", "$ 40")), "dollars", false);
+    phot_dataset shares = phot_table_dataset(table_of(WITH_NUMBERS("12%", "-3%", "NA", "40%")),
+                                             .targets = PHOT_NAMES("kind"));
+    phot_table_inputs(shares.preprocessing, table_of(CLEAN));
+    expect_error("line 2", "'1250.5' is not a number in %");
+}
+
+static const char *encoded(const char *encoding, const char *text) {
+    char bytes[1024], *in = (char *)text, *out = bytes;
+    size_t left = strlen(text), room = sizeof bytes;
+    iconv_t converter = iconv_open(encoding, "UTF-8");
+    cr_assert_eq(iconv(converter, &in, &left, &out, &room), 0, "%s", encoding);
+    iconv_close(converter);
+    return scratch_file("encoded.csv", bytes, sizeof bytes - room);
+}
+
+Test(forms, encodings) {
+    for (const char *const *name =
+             PHOT_NAMES("UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32", "WINDOWS-1252");
+         *name; name++)
+        expect_twin(phot_read_table(ctx, encoded(*name, CLEAN)), *name, true);
+    cr_assert(strstr(logged, "read as Windows-1252"));
+    expect_twin(phot_read_table(ctx, encoded("UTF-16BE", "\xEF\xBB\xBF" CLEAN)), "marked", true);
+    expect_twin(phot_read_table(ctx, encoded("MACINTOSH", CLEAN), .encoding = "macintosh"), "Mac",
+                true);
+    cr_assert_not(strstr(logged, "unseen"));
+    phot_read_table(ctx, encoded("CP1251", "a,b\n1,Москва\n"));
+    expect_error("line 2 is not UTF-8", "`encoding`");
+}
+
+Test(forms, gzip_and_standard_input) {
+    const char *packed = scratch_gzip("t.csv.gz", CLEAN, strlen(CLEAN));
+    expect_twin(phot_read_table(ctx, packed), "gzip", true);
+    cr_assert(freopen(packed, "rb", stdin));
+    expect_twin(phot_read_table(ctx, "-"), "standard input", true);
+}
+
+Test(forms, options_settle_what_is_ambiguous) {
+    const char *const *y = PHOT_NAMES("y");
+    const char *numbers = "x;y\n1,234;a\n2,500;b\n7;a\n",
+               *dates = "x,y\n01/02/2024,a\n03/02/2024,b\n";
+    phot_table_dataset(table_of(numbers), .targets = y);
+    expect_error("t.csv: line 2, column 'x': '1,234'", "`decimal`");
+    expect_printed(
+        phot_table_dataset(phot_read_table(ctx, csv_file(numbers), .decimal = ","), .targets = y)
+            .preprocessing,
+        "x", "mean 3.578");
+    expect_printed(
+        phot_table_dataset(phot_read_table(ctx, csv_file(numbers), .decimal = "."), .targets = y)
+            .preprocessing,
+        "x", "mean 1247");
+    expect_printed(
+        phot_table_dataset(table_of("x;z;y\n1.234;0,5;a\n2.500;1;b\n"), .targets = y).preprocessing,
+        "x", "mean 1867");
+
+    phot_table_dataset(table_of(dates), .targets = y);
+    expect_error("line 2, column 'x': '01/02/2024'", "`date_format`");
+    phot_dataset data = phot_table_dataset(
+        phot_read_table(ctx, csv_file(dates), .date_format = "%d/%m/%Y"), .targets = y);
+    expect_printed(data.preprocessing, "x", "mean 2024-02-02");
+    cr_assert(identical(phot_table_inputs(data.preprocessing, table_of(dates)), data.train.x));
+
+    expect_twin(
+        phot_read_table(ctx, csv_file(WITH_DATES("20240131", "20240201", "20231205", "20240229")),
+                        .date_format = "%Y%m%d"),
+        "digits", true);
+    expect_twin(phot_read_table(ctx, csv_file(WITH_NUMBERS("1250.5", "-3.25", "-999.0", "40")),
+                                .na = PHOT_NAMES("-999")),
+                "na", true);
+    cr_assert_eq(phot_table_rows(
+                     phot_read_table(ctx, csv_file(" a   b\n1 \"x y\" \n"), .delimiter = "space")),
+                 1);
+}
+
+Test(forms, an_option_does_not_hide_a_fault) {
+    const char *dates = WITH_DATES("31/01/2024", "01/02/2024", "05/12/2023", "29/02/2024");
+    phot_table_dataset(phot_read_table(ctx, csv_file(dates), .date_format = "%m/%d/%Y"),
+                       .targets = PHOT_NAMES("kind"));
+    expect_error("line 2", "'31/01/2024' is not a date");
+    phot_table *table =
+        phot_read_table(ctx, csv_file("x,y\n1,0\n2,1\n3,NA\n4,-9\n"), .na = PHOT_NAMES("-9"));
+    expect_printed(phot_table_dataset(table, .targets = PHOT_NAMES("y")).preprocessing, "y",
+                   "2 classes");
+}
+
+Test(forms, training_settles_how_to_read_one_new_row) {
+    phot_dataset data = phot_table_dataset(
+        table_of("x;when;y\n1,5;13/01/2024;a\n2,5;15/01/2024;b\n"), .targets = PHOT_NAMES("y"));
+    expect_values(phot_table_inputs(data.preprocessing, table_of("x;when\n2,250;01/02/2024\n")),
+                  PHOT_SHAPE(1, 2), VALUES(0.5, 18), 0);
+}
+
+Test(forms, faults_name_the_line_and_the_remedy) {
+    const char *const cases[][3] = {
+        {"", "t.csv", "empty"},
+        {"\n \n", "t.csv", "no header"},
+        {HEADER, "t.csv", "no rows"},
+        {CLEAN "1,Ys, old,2024-01-01,a\n", "line 6 has 5 fields, and the header has 4", "quote"},
+        {HEADER "1,\"two\r\nlines\",2024-01-01,a\n" ROWS_1_2 "1,Ys\n", "line 6 has 2 fields",
+         "complete"},
+        {CLEAN "1,\"Ys,2024-01-01,a\n", "line 6", "never closed"},
+        {HEADER "1,\"Ys,2024-01-01,a\n" ROWS_1_2, "line 2", "after a closing quote"},
+        {"a,b,a\n1,2,3\n", "two columns", "'a'"},
+        {"5.1,3.5,a\n4.9,3.0,b\n", "line 1 holds numbers", "header"},
+        {"PK\3\4", "workbook", "CSV"},
+        {"kind\né\n\xE9\n", "line 3 is not UTF-8", "`encoding`"},
+        {"mass,kinds\n1,a\n", "no column 'kind'", "mass, kinds; did you mean 'kinds'?"},
+        {WITH_NUMBERS("1", "2", "heavy", "4"), "line 4, column 'mass': 'heavy' is not a number",
+         "`na`"},
+        {WITH_NUMBERS("1", "inf", "3", "4"), "line 3, column 'mass': 'inf'", "`types`"},
+        {WITH_NUMBERS("1", "2", "3", "1e999"), "line 5, column 'mass'", "1e999"},
+        {WITH_DATES("2024-01-31", "2023-02-29", "2023-12-05", "2024-02-29"),
+         "line 3, column 'seen'", "not a date"},
+        {"x,kind\n1,NA\n2,\n", "no row has a value", "'kind'"},
+        {"x,kind\n1,a\n2,a\n", "'kind' has one value", "nothing to learn"},
+        {"x,kind\n1,a\n1,b\n", "no column is left", "'x' is constant"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        cr_assert_null(
+            phot_table_dataset(table_of(cases[i][0]), .targets = PHOT_NAMES("kind")).preprocessing,
+            "%s", cases[i][0]);
+        cr_assert_eq(phot_error(ctx), PHOT_ERROR_INPUT);
+        expect_error(cases[i][1], cases[i][2]);
+    }
+}
+
+Test(forms, too_many_columns_are_refused) {
+    static char line[100002];
+    memset(line, ',', sizeof line - 1);
+    table_of(line);
+    expect_error("line 1 has more than 100,000 fields");
+}
