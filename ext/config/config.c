@@ -1,0 +1,95 @@
+/* Making and changing configs. */
+#include "ext/config/config.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void destroy(void *object) {
+    phot_config *config = object;
+    ph_document_close(&config->document);
+    free(config->name);
+}
+
+/* Never NULL unless the context has failed. The caller finishes it. */
+static phot_config *begin(phot_context *ctx, const char *name) {
+    if (!name)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "a config needs a file's path, not NULL");
+    phot_config *config = name ? ph_object_new(ctx, sizeof *config, destroy) : NULL;
+    if (!config)
+        return NULL;
+    config->name = strdup(name);
+    if (ph_document_open(&config->document, ctx) && !config->name)
+        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+    return config;
+}
+
+static void parse(phot_config *config, const char *text, size_t size) {
+    ph_spot top = ph_document_top(&config->document);
+    ph_origin origin = {config->name, 1, NULL};
+    if (ph_document_parse(&config->document, top, text, size, origin) &&
+        !json_is_object(ph_spot_value(top)))
+        ph_fail_at(config->object.ctx, origin,
+                   "not a config, which is a YAML mapping with keys such as data and model");
+}
+
+phot_config *ph_config_parse(phot_context *ctx, const char *name, const char *text, size_t size) {
+    phot_config *config = begin(ctx, name);
+    if (!ph_failed(ctx))
+        parse(config, text, size);
+    return config ? ph_object_finish(config) : NULL;
+}
+
+static void parse_file(phot_config *config) {
+    phot_context *ctx = config->object.ctx;
+    char *text = malloc(PH_CONFIG_MAX_BYTES + 1);
+    if (!text) {
+        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+        return;
+    }
+    FILE *file = fopen(config->name, "rbe");
+    size_t size = file ? fread(text, 1, PH_CONFIG_MAX_BYTES + 1, file) : 0;
+    if (!file || ferror(file))
+        phot_fail(ctx, PHOT_ERROR_INPUT, "cannot read %s: %s", config->name, strerror(errno));
+    else
+        parse(config, text, size);
+    if (file)
+        fclose(file);
+    free(text);
+}
+
+phot_config *phot_config_read(phot_context *ctx, const char *path) {
+    phot_config *config = begin(ctx, path);
+    if (!ph_failed(ctx))
+        parse_file(config);
+    return config ? ph_object_finish(config) : NULL;
+}
+
+phot_config *phot_config_for_table(phot_context *ctx, const char *path) {
+    phot_config *config = begin(ctx, path);
+    char key[] = "data.train.table";
+    ph_origin origin = {.source = path};
+    ph_spot spot;
+    if (!ph_failed(ctx) && ph_document_reach(&config->document, key, origin, &spot))
+        ph_document_put(&config->document, spot, json_string_nocheck(path), origin);
+    return config ? ph_object_finish(config) : NULL;
+}
+
+void phot_config_set(phot_config *config, const char *key, const char *value) {
+    if (!config || ph_failed(config->object.ctx))
+        return;
+    if (!key || !value) {
+        phot_fail(config->object.ctx, PHOT_ERROR_ARGUMENT,
+                  "phot_config_set needs a key and a value");
+        return;
+    }
+    char setting[160], *path = strdup(key);
+    snprintf(setting, sizeof setting, "%s=%s", key, value);
+    ph_origin origin = {.source = setting};
+    ph_spot spot;
+    if (!path)
+        phot_fail(config->object.ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+    else if (ph_document_reach(&config->document, path, origin, &spot))
+        ph_document_parse(&config->document, spot, value, strlen(value), origin);
+    free(path);
+}
