@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(phot_cli ${sources})
+phot_use_internals(phot_cli)
+target_link_libraries(phot_cli PRIVATE phot)
+set_target_properties(phot_cli PROPERTIES OUTPUT_NAME phot)

@@ -1,0 +1,64 @@
+/* A model with all that is needed to feed it and judge it, whether from a config or a checkpoint.
+ */
+#ifndef PH_EXT_RUN_LEARNER_H
+#define PH_EXT_RUN_LEARNER_H
+
+#include <phot/checkpoint.h>
+#include <phot/loss.h>
+#include <phot/preprocess.h>
+
+#include "ext/run/values.h"
+
+/* What the outputs mean: numbers, a logit for each class, or each a logit for yes against no. */
+typedef enum ph_goal { PH_VALUES, PH_CLASSES, PH_YES_OR_NO } ph_goal;
+
+/* It owns its objects. Its trees belong to the scope that it was made in. */
+typedef struct ph_learner {
+    phot_context *ctx;
+    phot_layer *model;
+    phot_tree *params, *state;
+    phot_preprocessing *preprocessing;
+    phot_loss *loss; /* NULL for a table whose targets each have their own */
+    ph_goal goal;
+    phot_device device;
+    phot_dtype dtype;
+    int64_t batch_size;
+    int64_t window, stride; /* for text */
+    json_t *input;          /* the form of one row of the model's input, or NULL if unknown */
+} ph_learner;
+
+/* Loads a checkpoint in test mode. One that no run wrote has no loss. Close it even on failure. */
+bool ph_learner_load(ph_learner *learner, phot_context *ctx, const char *file, const char *device);
+void ph_learner_close(ph_learner *learner);
+
+/* What ph_learner_load needs beyond the checkpoint's own fields, to go in its record. */
+json_t *ph_learner_record(const ph_learner *learner);
+
+/* The name of the loss that suits targets like y. NULL for a tuple, whose members each have one. */
+const char *ph_usual_loss(phot_tensor y);
+
+/* What phot_print_preprocessing prints, for the caller to free, or NULL. */
+char *ph_preprocessing_text(const ph_learner *learner);
+
+/* The goal that the loss of this name implies. */
+ph_goal ph_goal_of(const char *loss);
+
+/* A batch's loss, and the weight that it has among batches. */
+typedef struct ph_weighted {
+    phot_tensor loss, weight;
+} ph_weighted;
+ph_weighted ph_learner_loss(const ph_learner *learner, phot_tensor outputs, phot_tensor y);
+
+/* Without gradients, larger batches fit. */
+static inline int64_t ph_test_batch_size(const ph_learner *learner) {
+    return learner->batch_size < INT64_MAX / 4 ? 4 * learner->batch_size : INT64_MAX;
+}
+
+/* The form of a row of x, which may be a tuple or one-hot; and a host row of zeros of that form. */
+json_t *ph_input_form(phot_tensor x);
+phot_tensor ph_blank_input(phot_context *ctx, const json_t *form, phot_dtype dtype);
+
+/* The type of a model's first layer, from its description; "" if that is malformed. */
+const char *ph_first_type(json_t *model);
+
+#endif

@@ -1,0 +1,32 @@
+/* A config made real: its data read, its gaps filled and its model built. Nothing is written. */
+#ifndef PH_EXT_RUN_PLAN_H
+#define PH_EXT_RUN_PLAN_H
+
+#include <phot/optimizer.h>
+
+#include "ext/run/examples.h"
+
+/* It must not move, and its tensors belong to the scope that it was made in. */
+typedef struct ph_plan {
+    phot_config *config;
+    ph_settings settings; /* with no number left unset */
+    ph_learner learner;
+    ph_examples train, validation, test;
+    phot_optimizer *optimizer;
+    int64_t batches;  /* in an epoch */
+    json_t *resolved; /* the config, with all that was chosen for it */
+} ph_plan;
+
+/* Checks the config, which is quick. Close the plan even if this fails. */
+bool ph_plan_open(ph_plan *plan, phot_config *config);
+/* Does the rest, and leaves fresh weights on the device. */
+bool ph_plan_build(ph_plan *plan);
+void ph_plan_close(ph_plan *plan);
+
+/* sources.c: sets the goal and the preprocessing, and reads the three sets of examples. */
+void ph_plan_read_data(ph_plan *plan);
+
+/* choose.c: puts in `resolved` and `settings` whatever the config leaves open. */
+void ph_plan_choose(ph_plan *plan);
+
+#endif

@@ -1,0 +1,216 @@
+/* Using a checkpoint on files: evaluating and predicting. */
+#include <errno.h>
+#include <phot/arrange.h>
+#include <phot/dataset.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "ext/run/scores.h"
+
+typedef struct job {
+    ph_learner learner;
+    phot_file_options options;
+    phot_data_kind kind;
+    phot_table *table;
+    phot_scope scope;
+} job;
+
+static bool begin(job *j, phot_context *ctx, const char *checkpoint, const char *input,
+                  const phot_file_options *options) {
+    *j = (job){.options.size = sizeof j->options, .scope = phot_scope_begin(ctx)};
+    if (!checkpoint || !input)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "a checkpoint and an input are needed, not NULL");
+    if (ph_failed(ctx) ||
+        !ph_overlay_options(ctx, &j->options, sizeof j->options, options, "phot_file_options") ||
+        !ph_learner_load(&j->learner, ctx, checkpoint, j->options.device))
+        return false;
+    j->kind = phot_preprocessing_kind(j->learner.preprocessing);
+    if (j->kind == PHOT_TEXT_DATA && j->learner.window < 1)
+        phot_fail(ctx, PHOT_ERROR_INPUT, "%s does not say how long its model's window of text is",
+                  checkpoint);
+    return !ph_failed(ctx);
+}
+
+static void end(job *j) {
+    phot_free(j->table);
+    ph_learner_close(&j->learner);
+    phot_scope_end(j->scope);
+}
+
+/* The shape of the outputs for one row. If the model cannot take that, the error names the file. */
+static phot_shape try_model(const ph_examples *examples) {
+    const ph_learner *learner = examples->learner;
+    if (ph_failed(learner->ctx))
+        return PHOT_SCALAR;
+    phot_tensor x = ph_examples_head(examples, 1, learner->device).x;
+    phot_shape shape =
+        phot_shape_of(phot_apply(learner->model, x, learner->params, learner->state).y);
+    ph_blame(learner->ctx, (ph_origin){.source = ph_source_file(&examples->source)});
+    return shape;
+}
+
+/* For a checkpoint that a C program saved, which names no loss. */
+static void assume_loss(ph_learner *learner, phot_tensor y) {
+    const char *name = ph_usual_loss(y);
+    if (learner->loss || !name)
+        return;
+    learner->loss = phot_loss_new(learner->ctx, name, NULL);
+    learner->goal = ph_goal_of(name);
+    ph_log(learner->ctx, "The checkpoint names no loss, so this is %s.", name);
+}
+
+static json_t *evaluate(job *j, const char *input, const char *targets) {
+    ph_source source = {.y = targets};
+    *(j->kind == PHOT_ARRAY_DATA  ? &source.x
+      : j->kind == PHOT_TEXT_DATA ? &source.text
+                                  : &source.table) = input;
+    if (!source.x != !source.y) {
+        phot_fail(j->learner.ctx, PHOT_ERROR_ARGUMENT, "this model was trained on %s",
+                  source.x ? "arrays, so it needs two files: X and Y"
+                  : source.table
+                      ? "a table, so it needs one file, with the target among its columns"
+                      : "text, so it needs one file");
+        return NULL;
+    }
+    ph_examples examples = ph_examples_read(&j->learner, &source, j->options.table);
+    if (ph_failed(j->learner.ctx))
+        return NULL;
+    assume_loss(&j->learner, examples.all.y);
+    ph_examples_fit(&examples, try_model(&examples));
+    json_t *scores = ph_scores(&examples);
+    if (scores)
+        ph_json_put(j->learner.ctx, scores, "rows", json_integer(ph_examples_count(&examples)));
+    return scores;
+}
+
+phot_tree *(phot_evaluate_files)(phot_context *ctx, const char *checkpoint, const char *input,
+                                 const char *targets, const phot_file_options *options) {
+    job j;
+    json_t *scores =
+        begin(&j, ctx, checkpoint, input, options) ? evaluate(&j, input, targets) : NULL;
+    end(&j);
+    phot_tree *tree = ph_json_tree(ctx, scores);
+    json_decref(scores);
+    return tree;
+}
+
+/* A text is one example: its last window. */
+static phot_tensor last_window(const ph_learner *learner, const char *file) {
+    phot_tensor tokens = phot_load_text(learner->preprocessing, file);
+    if (phot_count(tokens) == 0)
+        phot_fail(learner->ctx, PHOT_ERROR_INPUT, "%s has no symbol that the model knows", file);
+    return phot_unsqueeze(phot_slice(tokens, 0, -learner->window, PHOT_END, 1), 0);
+}
+
+static ph_examples read_inputs(job *j, const char *input) {
+    const ph_learner *learner = &j->learner;
+    if (j->kind != PHOT_TABLE_DATA && j->options.keep && *j->options.keep)
+        phot_fail(learner->ctx, PHOT_ERROR_ARGUMENT,
+                  "this model was not trained on a table, so there are no columns to keep");
+    if (j->kind == PHOT_ARRAY_DATA)
+        return ph_examples_read(learner, &(ph_source){.x = input}, NULL);
+    if (j->kind == PHOT_TEXT_DATA)
+        return (ph_examples){learner, {.text = input}, .all.x = last_window(learner, input)};
+    j->table = (phot_read_table)(learner->ctx, input, j->options.table);
+    phot_tensor x = phot_table_inputs(learner->preprocessing, j->table);
+    return (ph_examples){learner, {.table = input}, .all.x = x};
+}
+
+/* Calls `take` with the outputs of each batch in turn, and the number of its first row. */
+static void predict(job *j, ph_examples *examples,
+                    void (*take)(const job *j, phot_tensor outputs, int64_t row, void *user),
+                    void *user) {
+    const ph_learner *learner = &j->learner;
+    phot_loader *loader = ph_examples_in_order(examples);
+    int64_t row = 0;
+    for (phot_batch batch; phot_next(loader, &batch);) {
+        phot_scope scope = phot_scope_begin(learner->ctx);
+        phot_tensor outputs =
+            phot_apply(learner->model, batch.x, learner->params, learner->state).y;
+        take(j, outputs, row, user);
+        row += phot_dim(outputs, 0);
+        phot_scope_end(scope);
+    }
+    phot_free(loader);
+}
+
+static void write_rows(const job *j, phot_tensor outputs, int64_t row, void *stream) {
+    const ph_learner *learner = &j->learner;
+    phot_task task = learner->goal == PH_CLASSES ? PHOT_CLASSIFICATION : PHOT_INFER_TASK;
+    if (j->kind == PHOT_TEXT_DATA && phot_rank(outputs) == 3)
+        outputs = phot_select(outputs, 1, -1);
+    if (learner->goal == PH_YES_OR_NO && phot_count(outputs) == phot_dim(outputs, 0)) {
+        /* The softmax of [0, z] is [1 - p, p], where p is the sigmoid of z. */
+        outputs = phot_pad(phot_reshape(outputs, PHOT_SHAPE(-1, 1)), PHOT_SHAPE(0, 1),
+                           PHOT_SHAPE(0, 0), 0);
+        task = PHOT_CLASSIFICATION;
+    }
+    phot_write_predictions(learner->preprocessing, outputs, stream, .table = j->table,
+                           .keep = j->options.keep, .first_row = row, .task = task);
+}
+
+static void store_rows(const job *j, phot_tensor outputs, int64_t row, void *all) {
+    (void)j;
+    phot_tensor part = phot_slice(*(phot_tensor *)all, 0, row, row + phot_dim(outputs, 0), 1);
+    phot_copy_into(part, phot_to(outputs, PHOT_CPU));
+}
+
+static void write_npy(job *j, ph_examples *examples, phot_shape shape) {
+    if (j->options.keep && *j->options.keep)
+        phot_fail(j->learner.ctx, PHOT_ERROR_ARGUMENT,
+                  "a .npy file holds only the outputs; to keep columns, write CSV");
+    shape.dims[0] = ph_examples_count(examples);
+    phot_tensor all = phot_zeros(j->learner.ctx, shape, .dtype = j->learner.dtype);
+    predict(j, examples, store_rows, &all);
+    phot_save_npy(all, j->options.output);
+}
+
+static void write_csv(job *j, ph_examples *examples) {
+    const char *output = j->options.output;
+    FILE *file = fopen(output, "we");
+    if (file)
+        predict(j, examples, write_rows, file);
+    bool written = file && !ferror(file);
+    if (!file || fclose(file) != 0 || !written)
+        phot_fail(j->learner.ctx, PHOT_ERROR_SYSTEM, "cannot write %s: %s", output,
+                  strerror(errno));
+}
+
+static void refuse_to_replace(phot_context *ctx, const char *output, const char *input) {
+    struct stat a, b;
+    if (stat(output, &a) == 0 && stat(input, &b) == 0 && S_ISREG(a.st_mode) &&
+        a.st_dev == b.st_dev && a.st_ino == b.st_ino)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "the predictions would replace %s; write them elsewhere", input);
+}
+
+static void write_predictions(job *j, const char *checkpoint, const char *input) {
+    phot_context *ctx = j->learner.ctx;
+    const char *output = j->options.output, *ending = output ? strrchr(output, '.') : NULL;
+    if (output) {
+        refuse_to_replace(ctx, output, checkpoint);
+        refuse_to_replace(ctx, output, input);
+    } else if (!j->options.stream) {
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "phot_predict_file needs an output or a stream");
+    }
+    ph_examples examples = read_inputs(j, input);
+    if (ph_examples_count(&examples) == 0)
+        phot_fail(ctx, PHOT_ERROR_INPUT, "%s has no rows to predict for", input);
+    phot_shape shape = try_model(&examples);
+    if (ph_failed(ctx))
+        return;
+    if (ending && strcmp(ending, ".npy") == 0)
+        write_npy(j, &examples, shape);
+    else if (output)
+        write_csv(j, &examples);
+    else
+        predict(j, &examples, write_rows, j->options.stream);
+}
+
+void(phot_predict_file)(phot_context *ctx, const char *checkpoint, const char *input,
+                        const phot_file_options *options) {
+    job j;
+    if (begin(&j, ctx, checkpoint, input, options))
+        write_predictions(&j, checkpoint, input);
+    end(&j);
+}

@@ -1,0 +1,106 @@
+/* A run from start to end. */
+#include "ext/run/run.h"
+
+#include <stdlib.h>
+
+#include "ext/run/scores.h"
+#include "ext/run/summary.h"
+
+static void announce(const ph_run *run) {
+    const ph_plan *plan = &run->plan;
+    char held_out[64] = "";
+    if (plan->validation.learner)
+        snprintf(held_out, sizeof held_out, ", and validating on %.30s",
+                 ph_grouped(ph_examples_count(&plan->validation)).text);
+    if (!ph_failed(run->ctx))
+        ph_log(run->ctx, "Training %s parameters on %s rows%s.",
+               ph_grouped(phot_tree_size(plan->learner.params)).text,
+               ph_grouped(ph_examples_count(&plan->train)).text, held_out);
+}
+
+static json_t *results_so_far(const ph_run *run) {
+    phot_context *ctx = run->ctx;
+    json_t *results = json_pack("{sIsI}", "epoch", (json_int_t)run->position.epoch, "step",
+                                (json_int_t)run->step);
+    json_t *last = json_array_get(run->history, json_array_size(run->history) - 1);
+    ph_json_merge(ctx, results, "", last);
+    ph_json_put(ctx, results, "step", json_integer(run->step));
+    json_int_t skipped = run->skipped;
+    for (size_t i = 0; i < json_array_size(run->history); i++)
+        skipped +=
+            json_integer_value(json_object_get(json_array_get(run->history, i), "skipped_steps"));
+    if (skipped)
+        ph_json_put(ctx, results, "skipped_steps", json_integer(skipped));
+    if (run->interrupted || ph_run_lost_patience(run))
+        ph_json_put(ctx, results, run->interrupted ? "interrupted" : "stopped_early", json_true());
+    return results;
+}
+
+/* Adds the examples' scores to the results, if there are such examples, and returns them. */
+static json_t *measure(ph_examples *examples, json_t *results, const char *prefix) {
+    json_t *scores = examples->learner ? ph_scores(examples) : NULL;
+    if (scores)
+        ph_json_merge(examples->learner->ctx, results, prefix, scores);
+    return scores;
+}
+
+/* Measures the last weights and the best, and reports on the best. */
+static void conclude(ph_run *run, json_t *results) {
+    ph_plan *plan = &run->plan;
+    if (json_array_size(run->history) == 0)
+        json_decref(measure(&plan->validation, results, "validation_"));
+    json_t *scores = measure(&plan->test, results, "test_");
+    if (ph_run_load_best(run)) {
+        ph_json_merge(run->ctx, results, "best_", run->best);
+        json_decref(scores);
+        scores = measure(&plan->test, results, "best_test_");
+    }
+    const char *set = scores ? "test" : plan->validation.learner ? "validation" : "training";
+    if (!scores)
+        scores = ph_scores(plan->validation.learner ? &plan->validation : &plan->train);
+    char *page = ph_run_report(run, results, scores, set);
+    ph_folder_write(&run->folder, PH_REPORT_FILE, page);
+    free(page);
+    json_decref(scores);
+}
+
+/* Returns a new object of results, or NULL. */
+static json_t *perform(ph_run *run, phot_config *config) {
+    if (!ph_plan_open(&run->plan, config))
+        return NULL;
+    run->folder = (ph_folder){run->ctx, run->plan.settings.output, NULL};
+    if (!ph_run_may_use_folder(run) || !ph_plan_build(&run->plan))
+        return NULL;
+    ph_run_make_trainer(run);
+    ph_run_begin(run);
+    announce(run);
+    ph_run_train(run);
+    if (ph_failed(run->ctx))
+        return NULL;
+    json_t *results = results_so_far(run);
+    if (!run->interrupted)
+        conclude(run, results);
+    return results;
+}
+
+phot_tree *(phot_run)(phot_config *config, const phot_run_options *options) {
+    if (!config)
+        return NULL;
+    phot_context *ctx = config->object.ctx;
+    ph_run run = {.ctx = ctx, .options.size = sizeof run.options};
+    if (ph_failed(ctx) ||
+        !ph_overlay_options(ctx, &run.options, sizeof run.options, options, "phot_run"))
+        return NULL;
+    phot_scope scope = phot_scope_begin(ctx);
+    json_t *results = perform(&run, config);
+    ph_folder_release(&run.folder);
+    json_decref(run.history);
+    json_decref(run.identity);
+    phot_free(run.loader);
+    phot_free(run.trainer);
+    ph_plan_close(&run.plan);
+    phot_scope_end(scope);
+    phot_tree *tree = ph_json_tree(ctx, results);
+    json_decref(results);
+    return tree;
+}

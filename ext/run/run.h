@@ -1,0 +1,73 @@
+/* A run in progress. run.c is its outline, loop.c trains, and store.c alone touches the disk. */
+#ifndef PH_EXT_RUN_RUN_H
+#define PH_EXT_RUN_RUN_H
+
+#include <phot/trainer.h>
+
+#include "ext/run/folder.h"
+#include "ext/run/plan.h"
+
+/* The elements of a run's `totals`. */
+enum { PH_LOSS_SUM, PH_WEIGHT_SUM, PH_SKIPPED_STEPS, PH_TOTALS };
+
+typedef struct ph_run {
+    phot_context *ctx;
+    phot_run_options options;
+    ph_plan plan;
+    phot_trainer *trainer;
+    phot_loader *loader;
+
+    /* With the trees, all that a checkpoint needs in order to go on exactly. */
+    int64_t step;
+    phot_position position;
+    phot_tensor totals; /* over the epoch so far: f64, and on the device, which is not waited for */
+    json_t *history;    /* an object of metrics for each finished epoch */
+    json_t *best;       /* the one of those with the lowest validation loss, or NULL */
+
+    /* loop.c */
+    phot_batch probe;        /* none unless the first weights gave it a finite loss */
+    int64_t checked_step;    /* when the totals were last fetched */
+    int64_t skipped, streak; /* by then: in this epoch, and in a row */
+    double loss;
+    bool interrupted;
+
+    /* store.c */
+    ph_folder folder;
+    json_t *identity;
+    phot_tree *best_params, *best_state;
+    bool best_is_saved, replaces_another;
+    int64_t saved_step; /* or -1 */
+    double saved_at;
+} ph_run;
+
+/* loop.c */
+void ph_run_make_trainer(ph_run *run);
+/* Trains to the end, or until stopped, and saves. */
+void ph_run_train(ph_run *run);
+bool ph_run_lost_patience(const ph_run *run);
+
+/* store.c */
+/* Refuses a folder that holds another run, unless that is to be resumed or overwritten. */
+bool ph_run_may_use_folder(const ph_run *run);
+/* Claims the folder, loads the checkpoint to resume or the initial weights, and writes the config.
+ */
+void ph_run_begin(ph_run *run);
+/* Adds an epoch's metrics to the history, taking them over. */
+void ph_run_record(ph_run *run, json_t *metrics);
+/* Whether it is long enough since the last save that another costs little in proportion. */
+bool ph_run_save_is_cheap(const ph_run *run);
+void ph_run_save_best(ph_run *run);
+void ph_run_save(ph_run *run);
+/* Puts the best epoch's weights in the learner. False if there are none. */
+bool ph_run_load_best(ph_run *run);
+
+/* identity.c */
+/* A new object of all that a resumed run must share with the run that it continues. */
+json_t *ph_run_identity(const ph_plan *plan);
+/* Sets an error that says what differs, if anything does. */
+void ph_require_same_identity(phot_context *ctx, const char *file, json_t *saved, json_t *now);
+
+/* report.c: the page, for the caller to free. `scores` are those of the examples called `set`. */
+char *ph_run_report(const ph_run *run, json_t *results, json_t *scores, const char *set);
+
+#endif

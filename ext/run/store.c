@@ -1,0 +1,208 @@
+/* All that a run reads from its folder and writes there, but for the report. */
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "ext/run/run.h"
+
+/* Epochs that are shorter than this many seconds share a save. */
+static const double SAVE_INTERVAL = 0.25;
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static bool holds_a_run(const ph_folder *folder) {
+    return ph_folder_has(folder, PH_CHECKPOINT_FILE) || ph_folder_has(folder, PH_BEST_FILE);
+}
+
+bool ph_run_may_use_folder(const ph_run *run) {
+    if (run->options.resume && run->options.overwrite)
+        phot_fail(run->ctx, PHOT_ERROR_ARGUMENT, "give --resume or --overwrite, not both");
+    else if (!run->options.resume && !run->options.overwrite && holds_a_run(&run->folder))
+        phot_fail(run->ctx, PHOT_ERROR_ARGUMENT,
+                  "%s holds another run's checkpoint; continue it with --resume, replace it with "
+                  "--overwrite, or choose another folder with -o",
+                  run->folder.path);
+    return !ph_failed(run->ctx);
+}
+
+/* Whether these metrics are the best so far, which they then become. */
+static bool take_if_best(ph_run *run, json_t *metrics) {
+    double loss = ph_json_number(json_object_get(metrics, "validation_loss"));
+    if (isnan(loss) || loss >= ph_json_number(json_object_get(run->best, "validation_loss")))
+        return false;
+    run->best = metrics;
+    return true;
+}
+
+void ph_run_record(ph_run *run, json_t *metrics) {
+    ph_json_add(run->ctx, run->history, metrics);
+    if (ph_failed(run->ctx))
+        return;
+    phot_scope scope = phot_scope_begin(run->ctx);
+    ph_folder_append(&run->folder, PH_METRICS_FILE, ph_json_text(run->ctx, metrics, 0));
+    phot_scope_end(scope);
+    if (!take_if_best(run, metrics))
+        return;
+    phot_tree_copy_into(run->best_params, run->plan.learner.params);
+    phot_tree_copy_into(run->best_state, run->plan.learner.state);
+    run->best_is_saved = false;
+}
+
+/* A killed run may have logged epochs that its checkpoint does not have, and will do them again. */
+static void rewrite_metrics(const ph_run *run) {
+    ph_draft draft;
+    if (!ph_draft_begin(run->ctx, &draft))
+        return;
+    for (size_t i = 0; i < json_array_size(run->history); i++) {
+        const char *line = ph_json_text(run->ctx, json_array_get(run->history, i), 0);
+        fprintf(draft.stream, "%s\n", line ? line : "");
+    }
+    char *text = ph_draft_end(run->ctx, &draft);
+    ph_folder_write(&run->folder, PH_METRICS_FILE, text);
+    free(text);
+}
+
+static void restore(ph_run *run, const phot_checkpoint *saved, json_t *history) {
+    phot_tree_copy_into(run->plan.learner.params, saved->params);
+    phot_tree_copy_into(run->plan.learner.state, saved->state);
+    phot_tree_copy_into(phot_trainer_optimizer_state(run->trainer), saved->optimizer);
+    phot_copy_into(run->totals,
+                   phot_to(phot_tree_get(saved->extra, "totals"), run->plan.learner.device));
+    run->step = run->saved_step = saved->step;
+    run->position = saved->position;
+    for (size_t i = 0; i < json_array_size(history); i++) {
+        ph_json_add(run->ctx, run->history, json_incref(json_array_get(history, i)));
+        take_if_best(run, json_array_get(history, i));
+    }
+}
+
+static const phot_checkpoint *on_device(const phot_checkpoint *saved, phot_checkpoint *moved,
+                                        phot_device device) {
+    *moved = *saved;
+    moved->params = phot_tree_to(saved->params, device);
+    moved->state = phot_tree_to(saved->state, device);
+    moved->optimizer = phot_tree_to(saved->optimizer, device);
+    return moved;
+}
+
+static void resume(ph_run *run) {
+    ph_file_path file = ph_folder_file(&run->folder, PH_CHECKPOINT_FILE);
+    const phot_checkpoint *saved = phot_load(run->ctx, file.text);
+    phot_free(saved->preprocessing);
+    json_t *record = saved->record ? json_loads(saved->record, 0, NULL) : NULL;
+    json_t *identity = json_object_get(record, "identity");
+    if (identity)
+        ph_require_same_identity(run->ctx, file.text, identity, run->identity);
+    else
+        phot_fail(run->ctx, PHOT_ERROR_INPUT,
+                  "%s is not a run's latest checkpoint, so it cannot be resumed; to start from its "
+                  "weights, name it as `init`",
+                  file.text);
+    phot_checkpoint moved;
+    if (!ph_failed(run->ctx))
+        restore(run, on_device(saved, &moved, run->plan.learner.device),
+                json_object_get(record, "history"));
+    json_decref(record);
+    if (!ph_failed(run->ctx))
+        ph_log(run->ctx, "Resuming from step %lld.", (long long)run->step);
+}
+
+void ph_run_begin(ph_run *run) {
+    const ph_settings *settings = &run->plan.settings;
+    ph_learner *learner = &run->plan.learner;
+    run->saved_step = -1;
+    run->saved_at = -INFINITY;
+    run->best_is_saved = true;
+    run->history = ph_json_made(run->ctx, json_array());
+    run->identity = ph_run_identity(&run->plan);
+    if (run->plan.validation.learner) {
+        run->best_params = phot_tree_copy(learner->params);
+        run->best_state = phot_tree_copy(learner->state);
+    }
+    if (!ph_folder_claim(&run->folder) || !ph_run_may_use_folder(run))
+        return;
+    phot_scope scope = phot_scope_begin(run->ctx);
+    run->replaces_another =
+        !run->options.resume || !ph_folder_has(&run->folder, PH_CHECKPOINT_FILE);
+    if (!run->replaces_another)
+        resume(run);
+    else if (settings->init)
+        phot_load_weights(learner->model, learner->params, learner->state, settings->init,
+                          .rename = settings->rename, .skip = settings->skip);
+    char *config = ph_yaml_text(run->ctx, run->plan.resolved);
+    ph_folder_write(&run->folder, PH_CONFIG_FILE, config);
+    free(config);
+    rewrite_metrics(run);
+    phot_scope_end(scope);
+}
+
+/* Adds what every checkpoint of the run has, and `more` to its record, which it takes over. */
+static void save(const ph_run *run, const char *name, phot_checkpoint checkpoint, json_t *more) {
+    const ph_learner *learner = &run->plan.learner;
+    json_t *record = ph_learner_record(learner);
+    ph_json_put(run->ctx, record, "config", json_incref(run->plan.resolved));
+    if (json_object_update_new(record, more) != 0)
+        ph_json_made(run->ctx, NULL);
+    phot_scope scope = phot_scope_begin(run->ctx);
+    checkpoint.size = sizeof checkpoint;
+    checkpoint.model = learner->model;
+    checkpoint.preprocessing = learner->preprocessing;
+    checkpoint.record = ph_json_text(run->ctx, record, 0);
+    (phot_save)(run->ctx, ph_folder_file(&run->folder, name).text, &checkpoint);
+    phot_scope_end(scope);
+    json_decref(record);
+}
+
+void ph_run_save_best(ph_run *run) {
+    if (run->best_is_saved)
+        return;
+    phot_checkpoint best = {.params = run->best_params,
+                            .state = run->best_state,
+                            .step = json_integer_value(json_object_get(run->best, "step")),
+                            .position.epoch =
+                                json_integer_value(json_object_get(run->best, "epoch"))};
+    save(run, PH_BEST_FILE, best, json_pack("{sO}", "metrics", run->best));
+    run->best_is_saved = true;
+}
+
+void ph_run_save(ph_run *run) {
+    /* The best goes first, so that no checkpoint speaks of a best epoch that is not on disk. */
+    ph_run_save_best(run);
+    phot_scope scope = phot_scope_begin(run->ctx);
+    phot_checkpoint latest = {.params = run->plan.learner.params,
+                              .state = run->plan.learner.state,
+                              .optimizer = phot_trainer_optimizer_state(run->trainer),
+                              .extra = phot_tree_new(run->ctx),
+                              .step = run->step,
+                              .position = run->position};
+    phot_tree_set(latest.extra, "totals", run->totals);
+    save(run, PH_CHECKPOINT_FILE, latest,
+         json_pack("{sOsO}", "identity", run->identity, "history", run->history));
+    phot_scope_end(scope);
+    /* What another run left stays until there is something to take its place. */
+    if (run->replaces_another) {
+        ph_folder_remove(&run->folder, PH_REPORT_FILE);
+        if (!run->best)
+            ph_folder_remove(&run->folder, PH_BEST_FILE);
+        run->replaces_another = false;
+    }
+    run->saved_step = run->step;
+    run->saved_at = seconds_now();
+}
+
+bool ph_run_save_is_cheap(const ph_run *run) {
+    return seconds_now() - run->saved_at >= SAVE_INTERVAL;
+}
+
+bool ph_run_load_best(ph_run *run) {
+    if (!run->best || !ph_folder_has(&run->folder, PH_BEST_FILE))
+        return false;
+    ph_learner *learner = &run->plan.learner;
+    phot_load_weights(learner->model, learner->params, learner->state,
+                      ph_folder_file(&run->folder, PH_BEST_FILE).text, .strict = true);
+    return !ph_failed(run->ctx);
+}

@@ -1,0 +1,193 @@
+/* The command on arrays and on text. */
+#include <fcntl.h>
+#include <phot/dataset.h>
+#include <phot/phot.h>
+#include <phot/safetensors.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "tests/ext/cli/command.h"
+
+static void prepare(void) {
+    enter_workspace();
+    write_file("c.yaml", BLOBS "  test: {x: x.npy, y: y.npy}\n"
+                               "model:\n"
+                               "  - dense: {out: 16, activation: tanh}\n"
+                               "  - dense: {out: 3}\n"
+                               "loss: cross_entropy\n"
+                               "optimizer: {adam: {lr: 0.03}}\n"
+                               "train: {epochs: 20, batch_size: 16}\n");
+}
+
+TestSuite(arrays, .init = prepare, .fini = leave_workspace);
+
+Test(arrays, train_eval_predict_inspect_and_export_agree) {
+    const char *results = phot("train c.yaml --json");
+    double accuracy = field(results, "test_accuracy"), loss = field(results, "test_loss");
+    cr_expect(field(results, "step") == 20 * 7 && accuracy > 0.95);
+    cr_expect_eq(count_of(read_file("stderr"), "epoch "), 20);
+    cr_expect_eq(count_of(read_file("stderr"), "\033"), 0);
+    cr_expect_eq(count_of(read_file("runs/c/metrics.jsonl"), "\n"), 20);
+    cr_expect(exists("runs/c/report.html") && !exists("runs/c/best.h5"));
+
+    results = phot("eval runs/c/checkpoint.h5 x.npy y.npy --json");
+    cr_expect(field(results, "accuracy") == accuracy && field(results, "loss") == loss);
+
+    const char *csv = phot("predict runs/c/checkpoint.h5 x.npy");
+    cr_expect(strncmp(csv, "prediction,", 11) == 0 && count_of(csv, "\n") == ROWS + 1);
+    phot("predict runs/c/checkpoint.h5 x.npy -o out.npy");
+    phot("export runs/c/checkpoint.h5 -o out.safetensors");
+    phot_context *ctx = phot_open();
+    phot_tensor right =
+        phot_equal(phot_argmax(phot_load_array(ctx, "out.npy"), 1), phot_load_array(ctx, "y.npy"));
+    cr_expect(phot_item(phot_sum(right, PHOT_ALL_AXES)) / ROWS == accuracy);
+    phot_tensor weight =
+        phot_tree_get(phot_safetensors_read(ctx, "out.safetensors"), "layer_1.weight");
+    cr_expect(phot_shape_equal(phot_shape_of(weight), PHOT_SHAPE(16, 4)));
+    phot_close(ctx);
+
+    const char *summary = phot("inspect c.yaml");
+    expect_within(summary, "layer_1  dense  [n, 16]          80");
+    expect_within(summary, " 131\n");
+    expect_within(phot("inspect runs/c/checkpoint.h5"), summary);
+}
+
+Test(arrays, the_resolved_config_repeats_the_run_and_init_continues_it) {
+    double loss =
+        field(phot("train c.yaml --set schedule=cosine --set dtype=f64 --json"), "test_loss");
+    phot("train runs/c/config.yaml -o again");
+    expect_same_checkpoint("runs/c/checkpoint.h5", "again/checkpoint.h5");
+    const char *results = phot("train runs/c/config.yaml -o tuned --json --set train.epochs=0 "
+                               "--set init=runs/c/checkpoint.h5");
+    cr_expect(field(results, "step") == 0 && field(results, "test_loss") == loss);
+    cr_expect(exists("tuned/checkpoint.h5"));
+}
+
+Test(arrays, another_run_is_never_overwritten_unasked) {
+    phot("train c.yaml --set data.validation=0.2 --set train.epochs=1");
+    expect_failure("train c.yaml", 2, "--overwrite");
+    expect_failure("train c.yaml --overwrite --set loss=msee", 2, "mse");
+    cr_expect(exists("runs/c/best.h5"));
+    phot("train c.yaml --overwrite --set train.epochs=2");
+    cr_expect_not(exists("runs/c/best.h5"));
+    cr_expect_eq(count_of(read_file("runs/c/metrics.jsonl"), "\n"), 2);
+}
+
+static void interrupt_and_resume(int number) {
+    int ends[2];
+    cr_assert_eq(pipe2(ends, O_CLOEXEC), 0);
+    pid_t child = start_phot("train c.yaml --set train.epochs=1000000 --json >results", ends[1]);
+    close(ends[1]);
+    FILE *errors = fdopen(ends[0], "r");
+    char line[256] = "";
+    while (!strstr(line, "epoch"))
+        cr_assert(fgets(line, sizeof line, errors));
+    /* Paused, it still holds its folder, and the run stays short however slow this test is. */
+    kill(child, SIGSTOP);
+    expect_failure("train c.yaml --resume", 1, "another run is using");
+    kill(child, number);
+    kill(child, SIGCONT);
+    while (!strstr(line, "--resume"))
+        cr_assert(fgets(line, sizeof line, errors));
+    cr_assert_eq(wait_for(child), 1);
+    fclose(errors);
+    double epochs = field(read_file("results"), "epoch") + 2;
+    snprintf(line, sizeof line, "train c.yaml --set train.epochs=%.0f --resume", epochs);
+    phot(line);
+    expect_within(read_file("stderr"), "Resuming from step");
+    snprintf(line, sizeof line, "train c.yaml --set train.epochs=%.0f -o unbroken", epochs);
+    phot(line);
+    expect_same_checkpoint("runs/c/checkpoint.h5", "unbroken/checkpoint.h5");
+}
+
+Test(arrays, sigint_saves_and_stops) {
+    interrupt_and_resume(SIGINT);
+}
+
+Test(arrays, sigterm_saves_and_stops) {
+    interrupt_and_resume(SIGTERM);
+}
+
+Test(arrays, class_indices_go_in_as_a_one_hot) {
+    const char *results = phot("train c.yaml --json --set data.onehot=3 --set data.test= "
+                               "--set data.train.x=y.npy --set data.validation=0.3");
+    cr_expect(field(results, "validation_accuracy") == 1);
+    expect_within(phot("inspect runs/c/best.h5"), "one-hot [n, 3]");
+}
+
+Test(arrays, text_is_learnt_at_the_last_step_or_at_each) {
+    char text[601] = "";
+    for (size_t i = 0; i < 600; i++)
+        text[i] = "abcde"[i % 5];
+    write_file("t.txt", text);
+    write_file("prompt.txt", "eabc");
+    write_file("t.yaml", "data: {train: {text: t.txt, window: 3}, validation: 0.1}\n"
+                         "optimizer: {adam: {lr: 0.1}}\ntrain: {epochs: 5}\n");
+    static const char *const commands[] = {
+        "train t.yaml --json --overwrite --set 'model=[dense: {out: auto}]'",
+        "train t.yaml --json --overwrite --set 'model=[dense: {out: 4}, flatten, dense: {out: "
+        "auto}]'"};
+    for (size_t i = 0; i < 2; i++) {
+        cr_expect(field(phot(commands[i]), "validation_accuracy") == 1);
+        cr_expect(field(phot("eval runs/t/best.h5 t.txt --json"), "accuracy") == 1);
+        expect_within(phot("predict runs/t/best.h5 prompt.txt"), "\nd,");
+    }
+}
+
+Test(arrays, bad_usage_names_its_cause) {
+    expect_failure("trian c.yaml", 2, "'trian' is no command");
+    expect_failure("train", 2, "usage: phot train CONFIG.yaml");
+    expect_failure("train c.yaml more", 2, "more is one argument too many");
+    expect_failure("train c.yaml --fast", 2, "--fast is no flag");
+    expect_failure("train c.yaml --keep a", 2, "--keep is for other commands");
+    expect_failure("train c.yaml -o", 2, "-o needs a value");
+    expect_failure("train c.yaml --set epochs", 2, "--set KEY=VALUE");
+    expect_failure("train c.yaml --resume --overwrite", 2, "not both");
+    expect_failure("train absent.yaml", 2, "absent.yaml: No such file");
+    expect_failure("eval c.yaml x.npy y.npy", 2, "c.yaml");
+    expect_failure("train c.yaml -o x.npy/out", 1, "x.npy/out: Not a directory");
+    expect_failure("help dnese", 2, "try 'dense'");
+    expect_failure("--version >/dev/full", 1, "No space left");
+    expect_within(phot("--version"), phot_version());
+    expect_within(phot("train --help"), "--overwrite");
+    expect_within(phot("help config"), "checkpoint_every");
+    expect_within(phot("help layers"), "\n  activation ");
+    expect_within(phot("help optimizers"), "(0.999)");
+    cr_expect_str_not_empty(phot("devices"));
+}
+
+Test(arrays, bad_input_names_its_cause_and_writes_nothing) {
+    phot_context *ctx = phot_open();
+    phot_tensor labels = phot_zeros(ctx, PHOT_SHAPE(ROWS));
+    phot_copy_into(phot_select(labels, 0, 41), phot_full(ctx, PHOT_SCALAR, 1.5));
+    phot_save_npy(labels, "half.npy");
+    phot_save_npy(phot_zeros(ctx, PHOT_SHAPE(ROWS, 5)), "wide.npy");
+    phot_save_npy(phot_zeros(ctx, PHOT_SHAPE(9, 4)), "few.npy");
+    phot_save_npy(phot_zeros(ctx, PHOT_SHAPE(ROWS, 4)), "cut.npy");
+    phot_close(ctx);
+    cr_assert_eq(truncate("cut.npy", 500), 0);
+    write_file("typo.yaml", BLOBS "model:\n  - dense: {out: 3}\n  - dense:\n      ot: 3\n");
+    write_file("kind.yaml", BLOBS "model:\n  - dense: {out: 3}\n  - dnese\n");
+    expect_failure("train typo.yaml", 2, "typo.yaml:6: ");
+    expect_within(read_file("stderr"), "'out'");
+    expect_failure("train kind.yaml", 2, "kind.yaml:5: ");
+    expect_failure("train c.yaml --set data.train.y=half.npy", 2, "half.npy: row 41 ");
+    expect_failure("train c.yaml --set model.1.dense.out=2", 2, "holds 2, but they are labels");
+    expect_failure("train c.yaml --set model.1.dense.in=7", 2, "layer_2");
+    expect_failure("train c.yaml --set data.test.x=wide.npy", 2, "wide.npy");
+    expect_failure("train c.yaml --set data.train.x=few.npy", 2, "few.npy has 9 rows, but");
+    expect_failure("train c.yaml --set data.train.x=cut.npy", 2, "cut.npy");
+    expect_failure("train c.yaml --set loss=mse", 2, "y.npy");
+    expect_failure("train c.yaml --set train.drop_last=true --set train.batch_size=98", 2,
+                   "97 rows");
+    cr_expect_not(exists("runs"));
+
+    phot("train c.yaml --set train.epochs=0");
+    expect_failure("predict runs/c/checkpoint.h5 wide.npy", 2, "wide.npy");
+    expect_failure("predict runs/c/checkpoint.h5 x.npy -o x.npy", 2, "would replace x.npy");
+    expect_failure("predict runs/c/checkpoint.h5 x.npy -o /dev/full", 1, "No space left");
+    expect_failure("eval runs/c/checkpoint.h5 x.npy", 2, "X and Y");
+    expect_failure("eval runs/c/checkpoint.h5 x.npy half.npy", 2, "half.npy: row 41 ");
+    cr_assert_eq(truncate("runs/c/checkpoint.h5", 2000), 0);
+    expect_failure("train c.yaml --resume", 2, "checkpoint.h5");
+}

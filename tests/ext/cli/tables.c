@@ -1,0 +1,94 @@
+/* The command on tables. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "tests/ext/cli/command.h"
+
+static void prepare(void) {
+    enter_workspace();
+    write_fruit();
+}
+
+TestSuite(tables, .init = prepare, .fini = leave_workspace);
+
+Test(tables, classes_from_a_table_alone) {
+    const char *results = phot("train fruit.csv --target kind --json --set train.epochs=60");
+    cr_expect(field(results, "validation_accuracy") == 1 && field(results, "validation_f1") == 1);
+    expect_within(read_file("stderr"), "colour");
+    expect_within(read_file("runs/fruit/config.yaml"), "- dense: {out: 3}");
+    cr_expect(field(phot("eval runs/fruit/best.h5 fruit.csv --json"), "accuracy") == 1);
+
+    write_file("new.csv", "colour;price;name;weight\ngreen;2600;one;160\nblue;1600;two;60\n");
+    const char *csv = phot("predict runs/fruit/best.h5 - --keep name <new.csv");
+    cr_expect(strncmp(csv, "prediction,", 11) == 0 && count_of(csv, "\n") == 3);
+    expect_within(csv, "\npear,");
+    expect_within(csv, ",one\nplum,");
+
+    const char *page = read_file("runs/fruit/report.html");
+    expect_within(page, "&#60;b&#62;apple");
+    cr_expect_eq(count_of(page, "<b>apple") + count_of(page, "<script") + count_of(page, "http:"),
+                 0);
+    cr_expect(count_of(page, "<polyline") == 3 && count_of(page, "<table") == 2);
+
+    phot("train runs/fruit/config.yaml -o again");
+    expect_same_checkpoint("runs/fruit/checkpoint.h5", "again/checkpoint.h5");
+}
+
+Test(tables, numbers_come_out_in_their_own_units) {
+    const char *results = phot("train - --target price --json --set train.epochs=60 <fruit.csv");
+    cr_expect(field(results, "validation_r2") > 0.99);
+    /* The loss is of standardised prices, whose deviation is about 500. */
+    double scale = field(results, "validation_rmse") / sqrt(field(results, "validation_loss"));
+    cr_expect(scale > 480 && scale < 530, "%g", scale);
+    write_file("new.csv", "weight,colour,kind\n60,red,plum\n");
+    double price = strtod(strchr(phot("predict runs/input/best.h5 new.csv"), '\n'), NULL);
+    cr_expect(fabs(price - 1602) < 50, "%g", price);
+    expect_within(read_file("runs/input/report.html"), "Predicted against actual: price");
+}
+
+Test(tables, targets_of_both_kinds_train_together) {
+    const char *results =
+        phot("train fruit.csv --target price --target kind --json --set train.epochs=60");
+    cr_expect(field(results, "validation_accuracy") == 1 && field(results, "validation_r2") > 0.95);
+    cr_expect(field(phot("eval runs/fruit/best.h5 fruit.csv --json"), "r2") > 0.95);
+}
+
+Test(tables, patience_stops_the_run_and_the_best_weights_are_kept) {
+    write_file("c.yaml", "data:\n  train: {table: fruit.csv, target: price}\n"
+                         "  validation: {table: fruit.csv}\n  test: {table: fruit.csv}\n"
+                         "model: [dense: {out: 8, activation: relu}, dense: {out: auto}]\n"
+                         "optimizer: {adam: {lr: 0.2}}\ntrain: {epochs: 500, patience: 3}\n");
+    const char *results = phot("train c.yaml --json");
+    double best = field(results, "best_validation_loss"), epochs = field(results, "epoch");
+    expect_within(results, "\"stopped_early\": true");
+    cr_expect(epochs == field(results, "best_epoch") + 3);
+    cr_expect(best < field(results, "validation_loss") && best == field(results, "best_test_loss"));
+    cr_expect(field(phot("eval runs/c/best.h5 fruit.csv --json"), "loss") == best);
+    cr_expect(field(phot("train c.yaml --json --resume"), "epoch") == epochs);
+}
+
+Test(tables, flags_override_guesses_and_reach_the_config) {
+    write_file("z.csv", "zip|a: \"b\"|when|y\n1|1,5|01/02/2020|1\n2|?|02/02/2020|2\n"
+                        "1|2,5|03/02/2020|1\n2|3,5|04/02/2020|2\n");
+    phot(
+        "train z.csv --target y --task regression --types zip=category --delimiter '|' --decimal , "
+        "--na '?' --date-format %d/%m/%Y --split time=when --validation 0.25 --drop 'a: \"b\"' "
+        "--encoding utf-8 --set train.epochs=1");
+    const char *config = read_file("runs/z/config.yaml");
+    expect_within(config, "types: {zip: category}");
+    expect_within(config, "split: {time: when}");
+    expect_within(config, "loss: mse");
+    phot("train runs/z/config.yaml -o again");
+    expect_same_checkpoint("runs/z/checkpoint.h5", "again/checkpoint.h5");
+}
+
+Test(tables, mistakes_name_their_cause) {
+    expect_failure("train fruit.csv", 2, "--target COLUMN");
+    expect_failure("train fruit.csv --target knid", 2, "kind");
+    expect_failure("train fruit.csv --target kind --types weight", 2, "COLUMN=TYPE");
+    expect_failure("train fruit.csv --target kind --set 'model=[dense: {out: 5}]'", 2, "out: auto");
+    phot("train fruit.csv --target kind --set train.epochs=1");
+    write_file("less.csv", "colour,price\nred,1\n");
+    expect_failure("predict runs/fruit/best.h5 less.csv", 2, "weight");
+    expect_failure("predict runs/fruit/best.h5 fruit.csv --keep absent", 2, "absent");
+}
