@@ -2,17 +2,22 @@
 
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
 #include "ext/files/input.h"
 
 /* HDF5's state is global, and only some builds of it lock. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void silence(void) {
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
 ph_h5 ph_h5_begin(phot_context *ctx, const char *path) {
     ph_h5 h5 = {.ctx = ctx, .path = path, .file = H5I_INVALID_HID};
     pthread_mutex_lock(&library_lock);
     H5Eget_auto2(H5E_DEFAULT, &h5.printer, &h5.printer_data);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    silence();
     return h5;
 }
 
@@ -47,6 +52,11 @@ bool ph_h5_refuse(ph_h5 *h5, const char *format, ...) {
     return false;
 }
 
+/* A corrupt file makes HDF5 leak, and at exit it would print about that. Ours runs before it. */
+static void silence_at_exit(void) {
+    atexit(silence);
+}
+
 static herr_t report_innermost(unsigned depth, const H5E_error2_t *error, void *user) {
     ph_h5 *h5 = user;
     if (depth > 0)
@@ -69,6 +79,8 @@ static herr_t report_innermost(unsigned depth, const H5E_error2_t *error, void *
 
 int64_t ph_h5_check(ph_h5 *h5, int64_t result) {
     if (result < 0 && !ph_failed(h5->ctx)) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, silence_at_exit);
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, report_innermost, h5);
         fail(h5, h5->writing ? PHOT_ERROR_SYSTEM : PHOT_ERROR_INPUT, "was refused by HDF5");
     }

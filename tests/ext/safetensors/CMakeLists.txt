@@ -1,0 +1,1 @@
+phot_add_tests(safetensors SOURCES safetensors.c LIBRARIES test_file_fixture)

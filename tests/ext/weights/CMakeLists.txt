@@ -1,0 +1,1 @@
+phot_add_tests(weights LIBRARIES test_file_fixture)
