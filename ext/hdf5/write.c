@@ -123,7 +123,7 @@ static void create_groups(ph_h5 *h5, ph_item_name name) {
 static void write_dataset(ph_h5 *h5, hid_t type, const phot_shape *shape, const hsize_t *chunk,
                           const void *data) {
     int rank = (int)shape->rank;
-    hsize_t dims[PHOT_MAX_RANK];
+    hsize_t dims[PHOT_MAX_RANK] = {0};
     for (int axis = 0; axis < rank; axis++)
         dims[axis] = (hsize_t)shape->dims[axis];
     hid_t space = ph_h5_check(h5, H5Screate_simple(rank, dims, NULL));
