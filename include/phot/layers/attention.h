@@ -1,6 +1,39 @@
+/* Multi-head attention. See docs/sequences.md. */
 #ifndef PHOT_LAYERS_ATTENTION_H
 #define PHOT_LAYERS_ATTENTION_H
 
+#include <phot/initializer.h>
 #include <phot/layer.h>
+
+PHOT_BEGIN_DECLS
+
+/**
+ * phot_attention: projects to queries, keys and values, applies phot_attend, and projects again.
+ *
+ * Input       x [batch, steps, in] to attend to itself, or the tuple (x, memory) or
+ *             (x, memory, mask). Keys and values come from memory [batch, keys, in], or from x if
+ *             that is PHOT_NONE. The mask is phot_attend's: true where a query may see a key.
+ * Output      shaped like x
+ * Parameters  in_proj.weight [in, 3 * in] and in_proj.bias [3 * in], for queries, keys and values
+ *             side by side; out_proj.weight [in, in] and out_proj.bias [in]
+ */
+typedef struct phot_attention_options {
+    size_t size;
+    int64_t in; /**< zero leaves it to phot_infer_sizes */
+    int64_t heads;
+    bool causal;
+    bool bias;
+    bool rotary; /**< turn the queries and keys by phot_rotary */
+    double rotary_base;
+    phot_initializer init_in_proj, init_out_proj; /**< for the weights; the biases start at zero */
+} phot_attention_options;
+
+#define PHOT_ATTENTION_DEFAULTS_ \
+    (.heads = 1, .bias = true, .rotary_base = 10000, .init_in_proj = PHOT_GLOROT_UNIFORM)
+#define phot_attention(...)                                                                 \
+    PHOT_NEW(phot_layer_new, "attention", phot_attention_options, PHOT_ATTENTION_DEFAULTS_, \
+             __VA_ARGS__, )
+
+PHOT_END_DECLS
 
 #endif
