@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "data/encoding.h"
+
 static void *checked(phot_context *ctx, void *memory) {
     if (!memory)
         phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for a table");
@@ -26,18 +28,30 @@ static bool is_letter(char c) {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-/* The next byte that counts in a loose match, or -1 at the end. */
-static int next_loose(const ph_word *word, size_t *at) {
+/* Takes a character as plain as it can be made, or zero for a separate accent. */
+static int32_t next_plain(const ph_word *word, size_t *at) {
+    static const char unaccented[] =
+        "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y";
+    int32_t code;
+    size_t length = ph_utf8_decode((const uint8_t *)word->text + *at, word->length - *at, &code);
+    *at += length ? length : 1;
+    if (code > 0xFF00 && code < 0xFF5F) /* full width */
+        code -= 0xFEE0;
+    if (code >= 0xC0 && code <= 0xFF && unaccented[code - 0xC0] != '.')
+        return unaccented[code - 0xC0];
+    if (code >= 'A' && code <= 'Z')
+        return code | 0x20;
+    return code == 0xA0 ? ' ' : code >= 0x300 && code < 0x370 ? 0 : code;
+}
+
+/* The next character that counts in a loose match, or -1 at the end. */
+static int32_t next_loose(const ph_word *word, size_t *at) {
     while (*at < word->length) {
-        const char *c = word->text + (*at)++;
+        int32_t c = next_plain(word, at);
         bool last = *at == word->length;
-        if (!last && c[0] == '\xC2' && c[1] == '\xA0')
-            ++*at;
-        else if (is_letter(*c))
-            return *c | 0x20;
-        else if (*c != ' ' && *c != '_' && !(*c == '.' && last) &&
-                 !(*c == '-' && *at > 1 && !last && is_letter(c[1])))
-            return (unsigned char)*c;
+        bool joins = c == '-' && *at > 1 && !last && is_letter(word->text[*at]);
+        if (c && c != ' ' && c != '_' && !joins && !(c == '.' && last))
+            return c;
     }
     return -1;
 }

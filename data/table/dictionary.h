@@ -13,7 +13,8 @@ typedef struct ph_word {
 
 /* Zeroed, it is empty. */
 typedef struct ph_dictionary {
-    bool loose; /* whether to overlook case, spaces, underscores, inner hyphens and a final stop */
+    /* Whether to overlook case, accents, spaces, underscores, inner hyphens and a final stop. */
+    bool loose;
     int32_t count;
     ph_word *words;
     int32_t *slots; /* a word's number plus one */

@@ -56,9 +56,10 @@ static void store_features(const matrix *out, int64_t at, const ph_column *colum
     for (int i = 0; column->cycles >> i; i++) {
         if (!(column->cycles >> i & 1))
             continue;
-        double turns = value / ph_cycles[i].seconds, angle = 2 * M_PI * (turns - floor(turns));
-        store(out, at++, missing ? 0 : sin(angle));
-        store(out, at++, missing ? 0 : cos(angle));
+        float angle = (float)(2 * M_PI * ph_phase(value, &ph_cycles[i]));
+        float sine = sinf(angle), cosine = cosf(angle);
+        store(out, at++, missing ? 0 : sine);
+        store(out, at++, missing ? 0 : cosine);
     }
 }
 

@@ -7,45 +7,50 @@
 enum { MAX_CATEGORIES = 10000 };
 
 typedef struct statistics {
-    int64_t count;
     double mean, deviation, least, most;
 } statistics;
 
-static statistics summarize(const ph_series *series, const ph_split *split) {
-    statistics of = {.least = INFINITY, .most = -INFINITY};
+/* The training rows' values that are not missing. The caller frees them. */
+static double *training_values(const ph_series *series, const ph_split *split, int64_t *count) {
+    double *values =
+        ph_table_alloc(series->table->object.ctx, split->counts[PH_TRAINING] + 1, sizeof *values);
+    int64_t kept = 0;
+    for (int64_t row = 0; values && row < series->table->rows; row++) {
+        values[kept] = series->values[row];
+        kept += (split->roles[row] == PH_TRAINING) & !isnan(series->values[row]);
+    }
+    *count = kept;
+    return values;
+}
+
+static statistics summarize(const double *values, int64_t count) {
+    statistics of = {.mean = *values, .least = *values, .most = *values};
     double sum = 0, squares = 0;
-    for (int64_t row = 0; row < series->table->rows; row++) {
-        double value = series->values[row];
-        if (split->roles[row] != PH_TRAINING || isnan(value))
-            continue;
-        of.count++;
-        sum += value;
-        of.least = value < of.least ? value : of.least;
-        of.most = value > of.most ? value : of.most;
+    for (int64_t i = 0; i < count; i++) {
+        sum += values[i];
+        of.least = values[i] < of.least ? values[i] : of.least;
+        of.most = values[i] > of.most ? values[i] : of.most;
     }
-    if (of.least >= of.most)
-        return (statistics){of.count, of.count ? of.least : 0, 0, 0, 0};
-    of.mean = sum / (double)of.count;
-    for (int64_t row = 0; row < series->table->rows; row++) {
-        double share = (series->values[row] - of.mean) / (of.most - of.least); /* cannot overflow */
-        if (split->roles[row] == PH_TRAINING && !isnan(share))
-            squares += share * share;
+    if (!count || of.least == of.most)
+        return of;
+    of.mean = sum / (double)count;
+    double range = of.most - of.least;
+    for (int64_t i = 0; i < count; i++) {
+        double share = (values[i] - of.mean) / range; /* whose square cannot overflow */
+        squares += share * share;
     }
-    of.deviation = (of.most - of.least) * sqrt(squares / (double)of.count);
+    of.deviation = range * sqrt(squares / (double)count);
     return of;
 }
 
 /* The cycles that the dates span, and that they fall at different points of. */
-static int cycles_in(const ph_series *series, const ph_split *split, const statistics *of) {
+static int cycles_in(const double *values, int64_t count, const statistics *of) {
     int cycles = 0;
     for (int i = 0; i < PH_CYCLE_COUNT; i++) {
-        double period = ph_cycles[i].seconds;
-        for (int64_t row = 0; of->most - of->least >= period && row < series->table->rows; row++)
-            if (split->roles[row] == PH_TRAINING &&
-                fmod(series->values[row] - of->least, period) > 0) {
-                cycles |= 1 << i;
-                break;
-            }
+        int64_t same = 0;
+        while (same < count && ph_phase(values[same] - of->least, &ph_cycles[i]) == 0)
+            same++;
+        cycles |= (same < count && of->most - of->least >= ph_cycles[i].seconds) << i;
     }
     return cycles;
 }
@@ -66,16 +71,21 @@ static bool is_useless(ph_series *series, bool is_target, int64_t present, int64
 }
 
 static json_t *fit_values(ph_series *series, const ph_split *split, bool is_target) {
-    statistics of = summarize(series, split);
-    int64_t missing = split->counts[PH_TRAINING] - of.count;
-    if (is_useless(series, is_target, of.count, missing, of.deviation > 0))
+    int64_t count;
+    double *values = training_values(series, split, &count);
+    if (!values)
+        return NULL;
+    statistics of = summarize(values, count);
+    int cycles = series->type == PH_DATE_COLUMN ? cycles_in(values, count, &of) : 0;
+    free(values);
+    int64_t missing = split->counts[PH_TRAINING] - count;
+    if (is_useless(series, is_target, count, missing, of.deviation > 0))
         return json_object();
     const ph_notation *notation = &series->notation;
     json_t *json = json_pack("{s:I, s:f, s:f}", "missing", (json_int_t)missing, "mean", of.mean,
                              "scale", of.deviation > 0 ? of.deviation : 1.0);
     json_t *more = series->type == PH_DATE_COLUMN
-                       ? json_pack("{s:i, s:i}", "order", (int)notation->order, "cycles",
-                                   cycles_in(series, split, &of))
+                       ? json_pack("{s:i, s:i}", "order", (int)notation->order, "cycles", cycles)
                        : json_pack("{s:s, s:s}", "decimal", (char[]){notation->decimal, 0}, "unit",
                                    notation->unit);
     if (json_object_update_new(json, more) == 0)

@@ -168,11 +168,10 @@ bool ph_infer_input(ph_series *series, bool only_input) {
         return false;
     bool numeric = series->type == PH_NUMBER_COLUMN;
     bool coded = numeric && series->whole && (series->padded || is_named_like_identifier(series));
-    if (coded || !mostly_read(series))
-        return infer_from_words(series, coded);
     if (numeric && !only_input && !series->strays && counts_rows(series))
         return leave_out(series, "an identifier: it counts the rows");
-    return ph_series_check(series);
+    return coded || !mostly_read(series) ? infer_from_words(series, coded)
+                                         : ph_series_check(series);
 }
 
 static bool has_few_values(const ph_series *series) {

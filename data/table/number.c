@@ -6,13 +6,17 @@
 #include "data/table/cells.h"
 
 /* Any number of digits that a program prints. Sums of squares must not overflow. */
-enum { MAX_DIGITS = 400, EXACT_POWERS = 22 };
+enum { MAX_DIGITS = 400, EXACT_POWERS = 22, EXACT_DIGITS = 15 };
 #define LARGEST 1e150
 
 static const char *const currencies[] = {"$", "€", "£", "¥", "₹", NULL};
 static const char *const minuses[] = {"-", "\xE2\x88\x92", NULL};
 static const char *const spaces[] = {" ", "\xC2\xA0", "\xE2\x80\xAF", NULL};
 static const char *const apostrophes[] = {"'", "’", NULL};
+
+static const double powers[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 /* The length of the one of the words that the text starts with, or zero. */
 static size_t starts_with_any(const char *text, const char *const *words) {
@@ -77,9 +81,6 @@ static void take_exponent(const char **at, decimal_digits *digits) {
 
 /* Exact operands make one operation round correctly. strtod sees no mark, so no locale matters. */
 static double value_of(decimal_digits *digits) {
-    static const double powers[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     int exponent = digits->exponent;
     if (digits->count < 20 && digits->value >> 53 == 0 && abs(exponent) <= EXACT_POWERS)
         return exponent < 0 ? (double)digits->value / powers[-exponent]
@@ -154,8 +155,9 @@ static bool take_unit(const char *at, size_t length, ph_number *number) {
     return !ph_is_digit(at[length - 1]) || (space && at[length - 1] <= '3');
 }
 
-bool ph_scan_number(const char *cell, char decimal, ph_number *number) {
-    *number = (ph_number){0};
+/* Not inlined, so that the plain case stays light. */
+__attribute__((noinline)) static bool scan_decorated(const char *cell, char decimal,
+                                                     ph_number *number) {
     char sign = (char)(ph_is_digit(*cell) ? 0 : take_prefix(&cell, number));
     if (!take_magnitude(&cell, decimal, number))
         return false;
@@ -167,13 +169,40 @@ bool ph_scan_number(const char *cell, char decimal, ph_number *number) {
     return (sign != '(' || closed) && (!rest || take_unit(cell, rest - closed, number));
 }
 
+/* Most cells are a sign, a few digits and a mark, and need no more than this. */
+static bool scan_plain(const char *cell, char decimal, ph_number *number) {
+    const char *first = cell + (*cell == '-'), *at = first, *mark = NULL;
+    uint64_t digits = 0;
+    for (;; at++) {
+        if (ph_is_digit(*at))
+            digits = 10 * digits + (uint64_t)(*at - '0');
+        else if (*at == decimal && !mark)
+            mark = at;
+        else
+            break;
+    }
+    ptrdiff_t lead = (mark ? mark : at) - first, places = mark ? at - mark - 1 : 0;
+    if (*at || !lead || lead + places > EXACT_DIGITS)
+        return false;
+    number->value = (double)(int64_t)digits / powers[places] * (1 - 2 * (int)(first - cell));
+    number->marked = mark;
+    number->ambiguous = places == 3 && lead <= 3 && *first != '0';
+    number->padded = !mark && *first == '0' && lead > 1;
+    return true;
+}
+
+bool ph_scan_number(const char *cell, char decimal, ph_number *number) {
+    *number = (ph_number){0};
+    return scan_plain(cell, decimal, number) || scan_decorated(cell, decimal, number);
+}
+
 bool ph_is_na(const char *cell) {
     /* Case matters: Na is sodium, and Nan a name. */
     static const char *const words[] = {"NA",  "na",   "N/A",  "n/a",  "N/a",  "NaN",  "nan",
                                         "NAN", "-nan", "NULL", "null", "Null", "#N/A", "<NA>",
                                         "NaT", "N.A.", "n.a.", "\\N",  "?",    "#NA",  NULL};
     for (const char *const *word = words; *word; word++)
-        if (strcmp(cell, *word) == 0)
+        if (*cell == **word && strcmp(cell, *word) == 0)
             return true;
     return !*cell;
 }
@@ -181,7 +210,7 @@ bool ph_is_na(const char *cell) {
 bool ph_is_placeholder(const char *cell) {
     static const char *const words[] = {"none", "nil", "missing", "-", "--", "–", "—", ".", NULL};
     for (const char *const *word = words; *word; word++)
-        if (strcasecmp(cell, *word) == 0)
+        if ((*cell | 0x20) == (**word | 0x20) && strcasecmp(cell, *word) == 0)
             return true;
     return ph_is_na(cell);
 }

@@ -8,7 +8,7 @@
 #include "data/table/records.h"
 #include "data/table/table.h"
 
-enum { DECIMAL_SAMPLE = 1000 };
+enum { DECIMAL_SAMPLE = 1000, SHORT_FIELD = 16 };
 
 static void free_column(ph_cells *column) {
     free(column->name);
@@ -132,20 +132,30 @@ static bool grow_rows(phot_table *table) {
     return ph_table_resize(ctx, &table->lines, capacity, sizeof *table->lines);
 }
 
+/* Copying a fixed size is much quicker, where there is that much to read and to write. */
+static size_t copy_cell(const ph_field *field, const ph_records *record, char *out) {
+    if (field->quoted || field->length > SHORT_FIELD || record->end - field->text < SHORT_FIELD)
+        return ph_copy_field(field, out);
+    memcpy(out, field->text, SHORT_FIELD);
+    out[field->length] = '\0';
+    return field->length;
+}
+
 static bool append_row(phot_table *table, const ph_records *record) {
     if (table->rows == table->row_capacity && !grow_rows(table))
         return false;
+    const ph_field absent = {.text = record->end};
     for (int64_t i = 0; i < table->column_count; i++) {
         ph_cells *column = &table->columns[i];
-        ph_field field = i < record->count ? record->fields[i] : (ph_field){.text = ""};
-        if (field.length >= column->capacity - column->size) {
-            column->capacity = 2 * (column->size + field.length) + 32;
+        const ph_field *field = i < record->count ? &record->fields[i] : &absent;
+        if (field->length + SHORT_FIELD >= column->capacity - column->size) {
+            column->capacity = 2 * (column->size + field->length + SHORT_FIELD);
             if (!ph_table_resize(table->object.ctx, &column->text, column->capacity, 1))
                 return false;
         }
         if (table->rows % PH_ROWS_PER_MARK == 0)
             column->marks[table->rows / PH_ROWS_PER_MARK] = column->size;
-        column->size += ph_copy_field(&field, column->text + column->size) + 1;
+        column->size += copy_cell(field, record, column->text + column->size) + 1;
     }
     table->lines[table->rows++] = record->line;
     return true;

@@ -1,8 +1,11 @@
 /* RFC 4180, with any delimiter, any line ends and spaces around fields. */
 #include "data/table/records.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
+
+#define ONES UINT64_C(0x0101010101010101)
 
 static bool is_line_end(char c) {
     return c == '\n' || c == '\r';
@@ -34,7 +37,21 @@ static const char *past_spaces(const ph_records *records, const char *at) {
     return at;
 }
 
-static const char *field_end(const ph_records *records, const char *at) {
+/* The top bit of the first zero byte, and maybe of later ones. */
+static uint64_t zero_bytes(uint64_t word) {
+    return (word - ONES) & ~word & ONES << 7;
+}
+
+/* Eight bytes at a time: a loop over a field's bytes would mispredict its end. */
+static inline const char *field_end(const ph_records *records, const char *at) {
+    for (uint64_t word; records->end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        word = le64toh(word);
+        uint64_t found = zero_bytes(word ^ ONES * (uint8_t)records->delimiter) |
+                         zero_bytes(word ^ ONES * '\n') | zero_bytes(word ^ ONES * '\r');
+        if (found)
+            return at + __builtin_ctzll(found) / 8;
+    }
     while (at < records->end && *at != records->delimiter && !is_line_end(*at))
         at++;
     return at;
@@ -67,24 +84,33 @@ static bool read_quoted(ph_records *records, const char *open, ph_field *field) 
     return true;
 }
 
-static ph_field read_field(ph_records *records) {
-    const char *start = past_spaces(records, records->at);
-    ph_field field;
-    if (start < records->end && *start == '"' && read_quoted(records, start, &field))
-        return field;
-    records->at = field_end(records, start);
-    return trimmed(start, records->at, false);
+/* Whether a byte at the edge of a field can be neither a space nor a quote. */
+static bool is_plain(char c) {
+    return (signed char)c > '"';
+}
+
+static void read_field(ph_records *records, ph_field *field) {
+    const char *start = records->at, *end = field_end(records, start);
+    if (start == end || (is_plain(*start) && is_plain(end[-1]))) {
+        *field = (ph_field){start, (size_t)(end - start), false};
+    } else {
+        start = past_spaces(records, start);
+        if (start < end && *start == '"' && read_quoted(records, start, field))
+            return;
+        *field = trimmed(start, end, false);
+    }
+    records->at = end;
 }
 
 static void read_record(ph_records *records) {
     records->line = records->next_line;
     records->count = records->filled = 0;
     for (;; records->at++) {
-        ph_field field = read_field(records);
-        records->filled += field.length > 0;
+        ph_field *field = &records->fields[records->count];
+        read_field(records, field);
+        records->filled += field->length > 0;
         /* Spaces that line columns up are one delimiter. */
-        if (field.length || field.quoted || records->delimiter != ' ')
-            records->fields[records->count++] = field;
+        records->count += field->length || field->quoted || records->delimiter != ' ';
         if (records->fault || records->at == records->end || *records->at != records->delimiter)
             break;
         if (records->count == PH_MAX_COLUMNS) {

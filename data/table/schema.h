@@ -13,6 +13,11 @@ typedef struct ph_cycle {
 enum { PH_CYCLE_COUNT = 3 };
 extern const ph_cycle ph_cycles[PH_CYCLE_COUNT];
 
+/* How far round the cycle a time is, in [0, 1). */
+static inline double ph_phase(double seconds, const ph_cycle *cycle) {
+    return seconds / cycle->seconds - floor(seconds / cycle->seconds);
+}
+
 typedef struct ph_column {
     const char *name, *note;
     ph_column_type type;

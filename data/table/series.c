@@ -79,8 +79,8 @@ static bool read_numbers_with(ph_series *series, char decimal) {
         } else if (is_number && memcmp(number.unit, series->notation.unit, PH_UNIT_SIZE) == 0) {
             series->values[row] = number.value;
             series->read++;
-            series->whole &=
-                fabs(number.value) < 0x1p53 && number.value == (double)(int64_t)number.value;
+            series->whole = series->whole && fabs(number.value) < 0x1p53 &&
+                            number.value == (double)(int64_t)number.value;
             series->padded |= number.padded;
             proved |= number.marked && !number.ambiguous;
             if (number.ambiguous && series->doubtful < 0)

@@ -38,6 +38,14 @@ Test(predict, columns_match_by_name_and_surprises_are_logged) {
     expect_error("no column 'X'");
 }
 
+Test(predict, a_category_matches_loosely_only_if_that_is_clear) {
+    phot_dataset data = phot_table_dataset(table_of("x,y\nCafé,a\nAaBb,b\nAabb,a\nq,b\nq,a\n"),
+                                           .targets = PHOT_NAMES("y"));
+    phot_tensor x =
+        phot_table_inputs(data.preprocessing, table_of("x\nCAFE\xCC\x81.\nAabb\naabb\nQ\n"));
+    expect_values(phot_onecold(phot_member(x, 1)), PHOT_SHAPE(4, 1), VALUES(2, 1, 4, 4), 0);
+}
+
 Test(predict, examples_need_a_known_class) {
     phot_preprocessing *steps = trained(PHOT_NAMES("kind"));
     phot_batch batch =
