@@ -202,7 +202,8 @@ phot_tree *ph_read_contents(phot_context *ctx, const char *file, ph_reading read
         out_of_memory(&r);
     if (ph_h5_open(&r.h5) && check_format(&r.h5)) {
         r.budget = r.h5.file_size;
-        ph_h5_check(&r.h5, H5Lvisit(r.h5.file, H5_INDEX_NAME, H5_ITER_INC, list_link, &r));
+        /* To sort a large group HDF5 fills a table, and frees its garbage if that fails. */
+        ph_h5_check(&r.h5, H5Lvisit(r.h5.file, H5_INDEX_NAME, H5_ITER_NATIVE, list_link, &r));
         if (!ph_failed(ctx))
             read_manifest(&r);
         json_t *links = ordered_links(&r);

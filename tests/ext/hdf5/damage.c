@@ -75,6 +75,23 @@ Test(damage, hdf5_prints_nothing_even_at_exit) {
     cr_assert_null(strstr((const char *)slurp("errors").data, "HDF5"));
 }
 
+Test(damage, the_index_of_chunks) {
+    phot_tree *params = phot_tree_new(ctx);
+    phot_tree_set(params, "w", phot_ones(ctx, PHOT_SHAPE(1100, 1000)));
+    phot_save(ctx, "a.h5", .model = phot_flatten(ctx), .params = params, .record = "");
+    const phot_checkpoint *good = phot_load(ctx, "a.h5");
+    file_bytes bytes = slurp("a.h5");
+    for (const char *const *block = PHOT_STRINGS("FAHD", "FADB"); *block; block++) {
+        unsigned char *start = memmem(bytes.data, bytes.size, *block, 4);
+        cr_assert(start);
+        for (size_t at = 0; at < 28; at += 3) {
+            start[at] ^= 0x10;
+            cr_assert(try_loading(bytes, good, false));
+            start[at] ^= 0x10;
+        }
+    }
+}
+
 Test(damage, truncations) {
     file_bytes bytes = slurp(KEPT);
     uint64_t random = 2;
