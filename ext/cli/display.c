@@ -177,7 +177,7 @@ static void describe_epoch(const phot_progress *progress, double now) {
     snprintf(line, size, "%.60s", epoch_text(progress).text);
     for (size_t i = 0; i < sizeof shown / sizeof *shown; i++)
         if (phot_tree_has(progress->metrics, shown[i][0]))
-            snprintf(line + strlen(line), size - strlen(line), "  %s %-7.20s", shown[i][1],
+            snprintf(line + strlen(line), size - strlen(line), "  %s %-8.20s", shown[i][1],
                      value_text(shown[i][0], phot_tree_get(progress->metrics, shown[i][0])).text);
     snprintf(line + strlen(line), size - strlen(line), "  %.40s",
              duration_text(now - meter.start).text);

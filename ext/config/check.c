@@ -36,7 +36,7 @@ static bool expected(const checker *c, ph_spot spot, const char *name, const cha
 static void *new_list(const checker *c, size_t bytes) {
     struct ph_list *list = calloc(1, sizeof *list + bytes);
     if (!list) {
-        phot_fail(c->ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+        ph_config_lacks_memory(c->ctx);
         return NULL;
     }
     list->next = c->settings->lists;
@@ -122,6 +122,10 @@ static bool read_path(const checker *c, ph_spot spot, const char **field) {
     }
     if (!path)
         return ph_fail_at(c->ctx, origin, "the full path of %s must be UTF-8", *field);
+    if (json_equal(path, ph_spot_value(spot))) {
+        json_decref(path); /* earlier settings may point at the one that is there */
+        return true;
+    }
     *field = json_string_value(path);
     return ph_document_put(c->document, spot, path, (ph_origin){0});
 }
@@ -251,26 +255,16 @@ static bool read_data_key(checker *c, ph_spot spot, const ph_key *key) {
     return ph_document_put(c->document, before, json_incref(ph_spot_value(spot)), (ph_origin){0});
 }
 
-static const ph_key *find_key(const ph_key *keys, const char *name, ph_suggestion *nearest) {
-    for (const ph_key *key = keys; key->name; key++) {
-        if (strcmp(key->name, name) == 0)
-            return key;
-        if (nearest)
-            ph_suggest(nearest, key->name);
-    }
-    return NULL;
-}
-
 /* Where a key belongs that was put in the wrong section, or NULL. */
 static const char *home_of(const char *name) {
-    if (find_key(ph_config_keys, name, NULL))
+    if (ph_find_key(ph_config_keys, name, NULL))
         return "the top level";
-    if (find_key(ph_source_keys, name, NULL))
+    if (ph_find_key(ph_source_keys, name, NULL))
         return "a source, such as data.train";
-    if (find_key(ph_data_keys, name, NULL))
+    if (ph_find_key(ph_data_keys, name, NULL))
         return "data";
     for (const ph_key *key = ph_config_keys; key->name; key++)
-        if (key->keys && find_key(key->keys, name, NULL))
+        if (key->keys && ph_find_key(key->keys, name, NULL))
             return key->name;
     return strcmp(name, "lr") == 0 ? "the optimizer's options, as in adam: {lr: 0.001}" : NULL;
 }
@@ -286,9 +280,9 @@ static bool unknown_key(const checker *c, ph_spot spot, const char *nearest) {
 
 static bool read_member(checker *c, ph_spot spot, const ph_key *keys, void *base) {
     ph_suggestion nearest = {.word = spot.key};
-    const ph_key *key = find_key(keys, spot.key, &nearest), *data_key = NULL;
+    const ph_key *key = ph_find_key(keys, spot.key, &nearest), *data_key = NULL;
     if (!key && (keys == ph_data_section || keys == ph_source_keys))
-        data_key = find_key(ph_data_keys, spot.key, &nearest);
+        data_key = ph_find_key(ph_data_keys, spot.key, &nearest);
     if (!key && !data_key)
         return unknown_key(c, spot, nearest.best);
     if (json_is_null(ph_spot_value(spot)))

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ext/config/keys.h"
+
 static void destroy(void *object) {
     phot_config *config = object;
     ph_document_close(&config->document);
@@ -20,7 +22,7 @@ static phot_config *begin(phot_context *ctx, const char *name) {
         return NULL;
     config->name = strdup(name);
     if (ph_document_open(&config->document, ctx) && !config->name)
-        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+        ph_config_lacks_memory(ctx);
     return config;
 }
 
@@ -44,7 +46,7 @@ static void parse_file(phot_config *config) {
     phot_context *ctx = config->object.ctx;
     char *text = malloc(PH_CONFIG_MAX_BYTES + 1);
     if (!text) {
-        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+        ph_config_lacks_memory(ctx);
         return;
     }
     FILE *file = fopen(config->name, "rbe");
@@ -75,6 +77,19 @@ phot_config *phot_config_for_table(phot_context *ctx, const char *path) {
     return config ? ph_object_finish(config) : NULL;
 }
 
+/* A key about all of the data may stand in several places, and a setting replaces it in each. */
+static void remove_twins(const ph_document *document, ph_spot spot) {
+    json_t *data = json_object_get(ph_spot_value(ph_document_top(document)), "data");
+    bool in_data = spot.container == data;
+    for (const ph_key *source = ph_data_section; source->name; source++)
+        in_data |= spot.container == json_object_get(data, source->name);
+    if (!in_data || !spot.key || !ph_find_key(ph_data_keys, spot.key, NULL))
+        return;
+    json_object_del(data, spot.key);
+    for (const ph_key *source = ph_data_section; source->name; source++)
+        json_object_del(json_object_get(data, source->name), spot.key);
+}
+
 void phot_config_set(phot_config *config, const char *key, const char *value) {
     if (!config || ph_failed(config->object.ctx))
         return;
@@ -87,9 +102,11 @@ void phot_config_set(phot_config *config, const char *key, const char *value) {
     snprintf(setting, sizeof setting, "%s=%s", key, value);
     ph_origin origin = {.source = setting};
     ph_spot spot;
-    if (!path)
-        phot_fail(config->object.ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
-    else if (ph_document_reach(&config->document, path, origin, &spot))
+    if (!path) {
+        ph_config_lacks_memory(config->object.ctx);
+    } else if (ph_document_reach(&config->document, path, origin, &spot)) {
+        remove_twins(&config->document, spot);
         ph_document_parse(&config->document, spot, value, strlen(value), origin);
+    }
     free(path);
 }

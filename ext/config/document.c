@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool out_of_memory(phot_context *ctx) {
+bool ph_config_lacks_memory(phot_context *ctx) {
     phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
     return false;
 }
 
 bool ph_document_open(ph_document *document, phot_context *ctx) {
     *document = (ph_document){ctx, json_pack("[{}]"), json_object()};
-    return (document->holder && document->origins) || out_of_memory(ctx);
+    return (document->holder && document->origins) || ph_config_lacks_memory(ctx);
 }
 
 void ph_document_close(ph_document *document) {
@@ -47,7 +47,7 @@ bool ph_document_put(ph_document *document, ph_spot spot, json_t *value, ph_orig
     else
         failed = json_array_append_new(spot.container, value);
     if (failed || (origin.source && !remember(document, spot, origin)))
-        return out_of_memory(document->ctx);
+        return ph_config_lacks_memory(document->ctx);
     return true;
 }
 

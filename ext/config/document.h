@@ -49,6 +49,9 @@ ph_origin ph_document_origin(const ph_document *document, ph_spot spot);
 /* Sets the context's error to "file:line: " and the message. Returns false. */
 bool ph_fail_at(phot_context *ctx, ph_origin origin, const char *format, ...) PHOT_PRINTF_(3, 4);
 
+/* Sets that error. Returns false. */
+bool ph_config_lacks_memory(phot_context *ctx);
+
 /* Puts "file:line: " before the context's error, if there is one and the input was its cause. */
 void ph_blame(phot_context *ctx, ph_origin origin);
 

@@ -120,7 +120,7 @@ static char *emit(phot_context *ctx, json_t *value, bool flat) {
     if (stream && fclose(stream) == 0 && ok)
         return text;
     free(text);
-    phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config's text");
+    ph_config_lacks_memory(ctx);
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "ext/config/keys.h"
 
+#include <string.h>
+
 #define KEY(key, kind, field, ...) \
     { .name = key, .type = PH_KEY_##kind, .offset = offsetof(ph_settings, field), __VA_ARGS__ }
 #define SECTION(key, ...) \
@@ -95,3 +97,13 @@ const ph_key ph_config_keys[] = {
     KEY("threads", COUNT, threads, .help = "CPU threads (one for each core)"),
     KEY("output", PATH, output, .help = "the output folder (runs/ and the input's name)"),
     {0}};
+
+const ph_key *ph_find_key(const ph_key *keys, const char *name, ph_suggestion *nearest) {
+    for (const ph_key *key = keys; key->name; key++) {
+        if (strcmp(key->name, name) == 0)
+            return key;
+        if (nearest)
+            ph_suggest(nearest, key->name);
+    }
+    return NULL;
+}

@@ -40,4 +40,7 @@ extern const ph_key ph_config_keys[], ph_source_keys[];
 extern const ph_key ph_data_keys[];
 extern const ph_key ph_data_section[];
 
+/* NULL if there is none of that name. Offers the other keys to `nearest`, unless that is NULL. */
+const ph_key *ph_find_key(const ph_key *keys, const char *name, ph_suggestion *nearest);
+
 #endif

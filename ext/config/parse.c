@@ -57,10 +57,8 @@ static ph_origin at_line(const reader *r, size_t lines_before) {
 static bool syntax_error(const reader *r) {
     const yaml_parser_t *parser = &r->parser;
     phot_context *ctx = r->document->ctx;
-    if (parser->error == YAML_MEMORY_ERROR) {
-        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
-        return false;
-    }
+    if (parser->error == YAML_MEMORY_ERROR)
+        return ph_config_lacks_memory(ctx);
     if (parser->error == YAML_READER_ERROR) {
         size_t lines = 0;
         for (size_t i = 0; i < parser->problem_offset; i++)
@@ -239,7 +237,7 @@ bool ph_document_parse(ph_document *document, ph_spot spot, const char *text, si
         ok = read_stream(&r, spot);
         yaml_parser_delete(&r.parser);
     } else {
-        phot_fail(document->ctx, PHOT_ERROR_MEMORY, "out of memory for the config");
+        ph_config_lacks_memory(document->ctx);
     }
     json_decref(r.anchors);
     return ok;

@@ -1,4 +1,5 @@
 /* What a config leaves open: the model, the optimiser and the length of the run. */
+#include "ext/config/keys.h"
 #include "ext/run/plan.h"
 
 enum { USUAL_EPOCHS = 10, USUAL_BATCH_SIZE = 32 };
@@ -61,6 +62,15 @@ static void record_loop(const ph_plan *plan) {
     ph_json_put(ctx, plan->resolved, "train", train);
 }
 
+/* A key that is removed and set again goes last. */
+static void order_keys(const ph_plan *plan) {
+    for (const ph_key *key = ph_config_keys; key->name; key++) {
+        json_t *value = json_incref(json_object_get(plan->resolved, key->name));
+        if (json_object_del(plan->resolved, key->name) == 0)
+            ph_json_put(plan->learner.ctx, plan->resolved, key->name, value);
+    }
+}
+
 void ph_plan_choose(ph_plan *plan) {
     ph_settings *settings = &plan->settings;
     phot_context *ctx = plan->learner.ctx;
@@ -83,4 +93,5 @@ void ph_plan_choose(ph_plan *plan) {
     if (settings->patience == PH_UNSET)
         settings->patience = 0;
     record_loop(plan);
+    order_keys(plan);
 }

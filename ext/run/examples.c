@@ -141,8 +141,9 @@ ph_examples ph_examples_hold_out(ph_examples *examples, double share, uint64_t s
     return held;
 }
 
-void ph_check_labels(phot_tensor values, const char *file, int64_t limit, const char *why,
-                     double ignored) {
+/* Sets the error, naming the file and row, unless each value is a whole number below `limit`. */
+static void check_indices(phot_tensor values, const char *file, int64_t limit, const char *why,
+                          double ignored) {
     phot_context *ctx = phot_context_of(values);
     phot_tensor flat = phot_reshape(values, PHOT_SHAPE(-1));
     int64_t count = phot_count(flat), rows = rows_of(values);
@@ -184,14 +185,17 @@ static void fit_labels(ph_examples *examples, phot_shape outputs) {
         return;
     char why[80];
     snprintf(why, sizeof why, "they are labels and the model has %lld outputs", (long long)classes);
-    ph_check_labels(y, examples->source.y, classes, why, ignored_label(examples->learner->loss));
+    check_indices(y, examples->source.y, classes, why, ignored_label(examples->learner->loss));
 }
 
 void ph_examples_fit(ph_examples *examples, phot_shape outputs) {
     const ph_learner *learner = examples->learner;
     if (ph_failed(learner->ctx))
         return;
-    if (examples->source.text && outputs.rank == 2)
+    int64_t limit = examples->source.x ? ph_index_limit(learner) : 0;
+    if (limit > 0)
+        check_indices(examples->all.x, examples->source.x, limit, "the model takes indices", NAN);
+    if (!phot_is_none(examples->tokens) && outputs.rank == 2)
         examples->all.y = phot_select(examples->all.y, 1, -1);
     if (examples->source.y && learner->goal == PH_CLASSES && outputs.rank > 1)
         fit_labels(examples, outputs);

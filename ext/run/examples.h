@@ -27,12 +27,8 @@ ph_examples ph_examples_hold_out(ph_examples *examples, double share, uint64_t s
 
 int64_t ph_examples_count(const ph_examples *examples);
 
-/* Makes y fit a model that gives outputs of this shape, or says which file and row does not. */
+/* Makes y fit outputs of this shape, and checks labels and indices while their rows are known. */
 void ph_examples_fit(ph_examples *examples, phot_shape outputs);
-
-/* Sets the error, naming the file and row, unless each value is a whole number below `limit`. */
-void ph_check_labels(phot_tensor values, const char *file, int64_t limit, const char *why,
-                     double ignored);
 
 /* Batches that are ready for the model and the loss. `examples` must outlive the loader. */
 phot_loader *ph_examples_loader(ph_examples *examples, phot_loader_options options);

@@ -28,15 +28,31 @@ char *ph_preprocessing_text(const ph_learner *learner) {
     return ph_draft_end(learner->ctx, &draft);
 }
 
-const char *ph_first_type(json_t *model) {
+static json_t *first_layer(json_t *model) {
     if (json_is_array(model))
-        return ph_first_type(json_array_get(model, 0));
-    const char *type = json_is_string(model) ? json_string_value(model)
-                                             : json_object_iter_key(json_object_iter(model));
+        return first_layer(json_array_get(model, 0));
     json_t *options = json_object_get(model, "chain");
     if (options)
-        return ph_first_type(json_is_array(options) ? options : json_object_get(options, "layers"));
+        return first_layer(json_is_array(options) ? options : json_object_get(options, "layers"));
+    return model;
+}
+
+const char *ph_first_type(json_t *model) {
+    json_t *first = first_layer(model);
+    const char *type = json_is_string(first) ? json_string_value(first)
+                                             : json_object_iter_key(json_object_iter(first));
     return type ? type : "";
+}
+
+int64_t ph_index_limit(const ph_learner *learner) {
+    const json_t *sizes = json_object_get(learner->input, "onehot");
+    if (sizes)
+        return json_integer_value(json_array_get(sizes, json_array_size(sizes) - 1));
+    json_t *model = ph_component_to_json(learner->model, PH_CHANGED_OPTIONS);
+    const json_t *embedding = json_object_get(first_layer(model), "embedding");
+    int64_t count = json_integer_value(json_object_get(embedding, "count"));
+    json_decref(model);
+    return count;
 }
 
 ph_weighted ph_learner_loss(const ph_learner *learner, phot_tensor outputs, phot_tensor y) {
@@ -130,13 +146,9 @@ bool ph_learner_load(ph_learner *learner, phot_context *ctx, const char *file, c
     learner->state = phot_tree_to(saved->state, learner->device);
     learner->dtype = dtype_of(saved->params);
     read_record(learner, saved->record);
-    if (!learner->preprocessing) {
-        json_t *model = ph_component_to_json(learner->model, PH_CHANGED_OPTIONS);
-        bool indices = strcmp(ph_first_type(model), "embedding") == 0;
-        json_decref(model);
-        learner->preprocessing =
-            phot_array_preprocessing(ctx, .dtype = learner->dtype, .keep_integers = indices);
-    }
+    if (!learner->preprocessing)
+        learner->preprocessing = phot_array_preprocessing(
+            ctx, .dtype = learner->dtype, .keep_integers = ph_index_limit(learner) > 0);
     return !ph_failed(ctx);
 }
 

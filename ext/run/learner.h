@@ -58,6 +58,9 @@ static inline int64_t ph_test_batch_size(const ph_learner *learner) {
 json_t *ph_input_form(phot_tensor x);
 phot_tensor ph_blank_input(phot_context *ctx, const json_t *form, phot_dtype dtype);
 
+/* What the model's input must be below, if it is indices for a one-hot or an embedding; or 0. */
+int64_t ph_index_limit(const ph_learner *learner);
+
 /* The type of a model's first layer, from its description; "" if that is malformed. */
 const char *ph_first_type(json_t *model);
 

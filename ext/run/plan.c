@@ -229,6 +229,8 @@ bool ph_plan_build(ph_plan *plan) {
     if (ph_failed(learner->ctx))
         return false;
     ph_plan_choose(plan);
+    if (ph_failed(learner->ctx))
+        return false;
     learner->batch_size = plan->settings.batch_size;
     build_model(plan);
     size_model(plan);
@@ -240,6 +242,15 @@ bool ph_plan_build(ph_plan *plan) {
     try_examples(&plan->test);
     count_batches(plan);
     build_optimizer(plan);
+    return !ph_failed(learner->ctx);
+}
+
+bool ph_plan_load_init(ph_plan *plan) {
+    const ph_settings *settings = &plan->settings;
+    ph_learner *learner = &plan->learner;
+    if (settings->init)
+        phot_load_weights(learner->model, learner->params, learner->state, settings->init,
+                          .rename = settings->rename, .skip = settings->skip);
     return !ph_failed(learner->ctx);
 }
 

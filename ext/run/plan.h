@@ -21,6 +21,8 @@ typedef struct ph_plan {
 bool ph_plan_open(ph_plan *plan, phot_config *config);
 /* Does the rest, and leaves fresh weights on the device. */
 bool ph_plan_build(ph_plan *plan);
+/* Overwrites those with the weights that `init` names, if any. */
+bool ph_plan_load_init(ph_plan *plan);
 void ph_plan_close(ph_plan *plan);
 
 /* sources.c: sets the goal and the preprocessing, and reads the three sets of examples. */

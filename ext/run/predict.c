@@ -37,8 +37,9 @@ static void end(job *j) {
     phot_scope_end(j->scope);
 }
 
-/* The shape of the outputs for one row. If the model cannot take that, the error names the file. */
-static phot_shape try_model(const ph_examples *examples) {
+/* Fits the examples to the model, or names the file that does not. Returns one row's output shape.
+ */
+static phot_shape try_model(ph_examples *examples) {
     const ph_learner *learner = examples->learner;
     if (ph_failed(learner->ctx))
         return PHOT_SCALAR;
@@ -46,6 +47,7 @@ static phot_shape try_model(const ph_examples *examples) {
     phot_shape shape =
         phot_shape_of(phot_apply(learner->model, x, learner->params, learner->state).y);
     ph_blame(learner->ctx, (ph_origin){.source = ph_source_file(&examples->source)});
+    ph_examples_fit(examples, shape);
     return shape;
 }
 
@@ -60,10 +62,10 @@ static void assume_loss(ph_learner *learner, phot_tensor y) {
 }
 
 static json_t *evaluate(job *j, const char *input, const char *targets) {
-    ph_source source = {.y = targets};
-    *(j->kind == PHOT_ARRAY_DATA  ? &source.x
-      : j->kind == PHOT_TEXT_DATA ? &source.text
-                                  : &source.table) = input;
+    ph_source source = {.x = j->kind == PHOT_ARRAY_DATA ? input : NULL,
+                        .y = targets,
+                        .table = j->kind == PHOT_TABLE_DATA ? input : NULL,
+                        .text = j->kind == PHOT_TEXT_DATA ? input : NULL};
     if (!source.x != !source.y) {
         phot_fail(j->learner.ctx, PHOT_ERROR_ARGUMENT, "this model was trained on %s",
                   source.x ? "arrays, so it needs two files: X and Y"
@@ -76,7 +78,7 @@ static json_t *evaluate(job *j, const char *input, const char *targets) {
     if (ph_failed(j->learner.ctx))
         return NULL;
     assume_loss(&j->learner, examples.all.y);
-    ph_examples_fit(&examples, try_model(&examples));
+    try_model(&examples);
     json_t *scores = ph_scores(&examples);
     if (scores)
         ph_json_put(j->learner.ctx, scores, "rows", json_integer(ph_examples_count(&examples)));

@@ -21,13 +21,13 @@ static const char HEAD[] =
     "color:var(--ink);font:15px/1.5 system-ui,sans-serif}\n"
     "h1{margin:0;font-size:28px;overflow-wrap:anywhere}h2{margin:0 0 10px;font-size:16px}\n"
     "p{margin:2px 0 20px;color:var(--soft)}section p{margin:-8px 0 10px;font-size:13px}\n"
-    ".tiles,main{display:grid;gap:14px;margin-bottom:14px}\n"
-    ".tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr))}\n"
-    "main{grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr))}\n"
+    ".tiles,main{display:flex;flex-wrap:wrap;gap:14px;margin-bottom:14px}\n"
+    ".tiles div{flex:1 1 130px}section{flex:1 1 400px}\n"
     ".tiles div,section{background:var(--card);border:1px solid var(--line);border-radius:10px;"
     "padding:14px 18px;overflow-x:auto}\n"
     ".tiles b{display:block;font-size:26px}.tiles span{color:var(--soft);font-size:13px}\n"
-    ".wide{grid-column:1/-1}pre{margin:0;font:13px/1.5 ui-monospace,monospace}\n"
+    ".wide{flex-basis:100%}pre{margin:0;white-space:pre-wrap;overflow-wrap:anywhere;"
+    "font:13px/1.5 ui-monospace,monospace}\n"
     "table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}\n"
     "th{color:var(--soft);font-weight:500}\n"
     ".layers{width:100%}.layers tr>*{padding:5px 20px 5px 0;text-align:left;white-space:nowrap;"
@@ -37,8 +37,8 @@ static const char HEAD[] =
     ".matrix{margin:auto;font-size:13px}.matrix td{min-width:34px;height:30px;padding:0 3px;"
     "text-align:center;border:2px solid var(--card);border-radius:5px}\n"
     ".few td{min-width:84px;height:60px;font-size:16px}.zero{color:var(--line)}\n"
-    ".matrix th{max-width:130px;padding:4px 8px;overflow:hidden;text-overflow:ellipsis;"
-    "white-space:nowrap}.matrix tr+tr th{text-align:right}\n"
+    ".matrix th{max-width:110px;padding:4px 8px;line-height:1.25;overflow-wrap:break-word}"
+    ".matrix tr+tr th{max-width:180px;text-align:right}\n"
     "svg{display:block;width:100%;max-width:640px;margin:auto}"
     "svg text{fill:var(--soft);font-size:12px}\n"
     ".grid{stroke:var(--line)}.guide{stroke:var(--soft);stroke-dasharray:4 3}\n"
@@ -74,7 +74,7 @@ static void write_header(FILE *page, const ph_run *run, const json_t *results) {
     escape(page, name);
     fputs(" &middot; Phot</title></head>\n<body><h1>", page);
     escape(page, name);
-    fprintf(page, "</h1>\n<p>%s parameters, trained on %s rows for %s epochs (%s steps)%s.",
+    fprintf(page, "</h1>\n<p>%s parameters, trained on %s rows up to epoch %s (step %s)%s.",
             ph_grouped(phot_tree_size(run->plan.learner.params)).text,
             ph_grouped(ph_examples_count(&run->plan.train)).text,
             ph_grouped(run->position.epoch).text, ph_grouped(run->step).text,
@@ -124,9 +124,7 @@ static void write_label(FILE *page, const phot_target *target, size_t index) {
         fprintf(page, "<th>%zu</th>", index);
         return;
     }
-    fputs("<th title='", page);
-    escape(page, target->labels[index]);
-    fputs("'>", page);
+    fputs("<th>", page);
     escape(page, target->labels[index]);
     fputs("</th>", page);
 }
@@ -219,7 +217,7 @@ static void write_page(FILE *page, const ph_run *run, json_t *results, json_t *s
     for (size_t i = 0; i < json_array_size(targets); i++)
         write_target(page, json_array_get(targets, i),
                      named ? phot_target_at(learner->preprocessing, (int64_t)i) : NULL, set);
-    fputs("</main><main>\n", page);
+
     write_model(page, learner);
     if (run->plan.settings.kind == PHOT_TABLE_DATA)
         write_listing(page, "Columns", ph_preprocessing_text(learner));

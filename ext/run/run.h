@@ -37,7 +37,7 @@ typedef struct ph_run {
     phot_tree *best_params, *best_state;
     bool best_is_saved, replaces_another;
     int64_t saved_step; /* or -1 */
-    double saved_at;
+    double next_save;   /* on the monotonic clock */
 } ph_run;
 
 /* loop.c */

@@ -1,5 +1,4 @@
 /* From a config's sources to examples. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,7 +77,7 @@ static void settle_loss(ph_plan *plan) {
     ph_json_put(learner->ctx, plan->resolved, "loss", json_string(name));
 }
 
-static void check_arrays(const ph_plan *plan, const ph_examples *examples) {
+static void check_rank(const ph_plan *plan, const ph_examples *examples) {
     if (!examples->source.x || ph_failed(plan->learner.ctx))
         return;
     phot_shape shape = phot_shape_of(examples->all.x), like = phot_shape_of(plan->train.all.x);
@@ -87,16 +86,13 @@ static void check_arrays(const ph_plan *plan, const ph_examples *examples) {
         phot_fail(plan->learner.ctx, PHOT_ERROR_SHAPE, "%s has the shape %s, but %s has %s",
                   examples->source.x, phot_shape_text(shape).text, plan->train.source.x,
                   phot_shape_text(like).text);
-    if (plan->settings.arrays.onehot)
-        ph_check_labels(examples->all.x, examples->source.x, plan->settings.arrays.onehot,
-                        "data.onehot says that they are class indices", NAN);
 }
 
 static void read_other(ph_plan *plan, const ph_source *source, ph_examples *examples) {
     if (!ph_source_file(source))
         return;
     *examples = ph_examples_read(&plan->learner, source, &plan->settings.reading);
-    check_arrays(plan, examples);
+    check_rank(plan, examples);
 }
 
 void ph_plan_read_data(ph_plan *plan) {
@@ -110,7 +106,7 @@ void ph_plan_read_data(ph_plan *plan) {
     }
     if (ph_failed(plan->learner.ctx))
         return;
-    check_arrays(plan, &plan->train);
+
     settle_loss(plan);
     if (settings->kind != PHOT_TABLE_DATA && settings->validation_share > 0)
         plan->validation = ph_examples_hold_out(&plan->train, settings->validation_share,

@@ -5,8 +5,8 @@
 
 #include "ext/run/run.h"
 
-/* Epochs that are shorter than this many seconds share a save. */
-static const double SAVE_INTERVAL = 0.25;
+/* An epoch ends in a save only after this many seconds, and this many times the last save's. */
+static const double SAVE_INTERVAL = 0.25, SAVE_RATIO = 10;
 
 static double seconds_now(void) {
     struct timespec now;
@@ -67,26 +67,18 @@ static void rewrite_metrics(const ph_run *run) {
 }
 
 static void restore(ph_run *run, const phot_checkpoint *saved, json_t *history) {
-    phot_tree_copy_into(run->plan.learner.params, saved->params);
-    phot_tree_copy_into(run->plan.learner.state, saved->state);
-    phot_tree_copy_into(phot_trainer_optimizer_state(run->trainer), saved->optimizer);
-    phot_copy_into(run->totals,
-                   phot_to(phot_tree_get(saved->extra, "totals"), run->plan.learner.device));
+    const ph_learner *learner = &run->plan.learner;
+    phot_tree_copy_into(learner->params, phot_tree_to(saved->params, learner->device));
+    phot_tree_copy_into(learner->state, phot_tree_to(saved->state, learner->device));
+    phot_tree_copy_into(phot_trainer_optimizer_state(run->trainer),
+                        phot_tree_to(saved->optimizer, learner->device));
+    phot_copy_into(run->totals, phot_to(phot_tree_get(saved->extra, "totals"), learner->device));
     run->step = run->saved_step = saved->step;
     run->position = saved->position;
     for (size_t i = 0; i < json_array_size(history); i++) {
         ph_json_add(run->ctx, run->history, json_incref(json_array_get(history, i)));
         take_if_best(run, json_array_get(history, i));
     }
-}
-
-static const phot_checkpoint *on_device(const phot_checkpoint *saved, phot_checkpoint *moved,
-                                        phot_device device) {
-    *moved = *saved;
-    moved->params = phot_tree_to(saved->params, device);
-    moved->state = phot_tree_to(saved->state, device);
-    moved->optimizer = phot_tree_to(saved->optimizer, device);
-    return moved;
 }
 
 static void resume(ph_run *run) {
@@ -102,20 +94,18 @@ static void resume(ph_run *run) {
                   "%s is not a run's latest checkpoint, so it cannot be resumed; to start from its "
                   "weights, name it as `init`",
                   file.text);
-    phot_checkpoint moved;
+
     if (!ph_failed(run->ctx))
-        restore(run, on_device(saved, &moved, run->plan.learner.device),
-                json_object_get(record, "history"));
+        restore(run, saved, json_object_get(record, "history"));
     json_decref(record);
     if (!ph_failed(run->ctx))
         ph_log(run->ctx, "Resuming from step %lld.", (long long)run->step);
 }
 
 void ph_run_begin(ph_run *run) {
-    const ph_settings *settings = &run->plan.settings;
     ph_learner *learner = &run->plan.learner;
     run->saved_step = -1;
-    run->saved_at = -INFINITY;
+
     run->best_is_saved = true;
     run->history = ph_json_made(run->ctx, json_array());
     run->identity = ph_run_identity(&run->plan);
@@ -130,9 +120,8 @@ void ph_run_begin(ph_run *run) {
         !run->options.resume || !ph_folder_has(&run->folder, PH_CHECKPOINT_FILE);
     if (!run->replaces_another)
         resume(run);
-    else if (settings->init)
-        phot_load_weights(learner->model, learner->params, learner->state, settings->init,
-                          .rename = settings->rename, .skip = settings->skip);
+    else
+        ph_plan_load_init(&run->plan);
     char *config = ph_yaml_text(run->ctx, run->plan.resolved);
     ph_folder_write(&run->folder, PH_CONFIG_FILE, config);
     free(config);
@@ -170,6 +159,7 @@ void ph_run_save_best(ph_run *run) {
 }
 
 void ph_run_save(ph_run *run) {
+    double start = seconds_now();
     /* The best goes first, so that no checkpoint speaks of a best epoch that is not on disk. */
     ph_run_save_best(run);
     phot_scope scope = phot_scope_begin(run->ctx);
@@ -191,11 +181,12 @@ void ph_run_save(ph_run *run) {
         run->replaces_another = false;
     }
     run->saved_step = run->step;
-    run->saved_at = seconds_now();
+    double end = seconds_now();
+    run->next_save = end + fmax(SAVE_INTERVAL, SAVE_RATIO * (end - start));
 }
 
 bool ph_run_save_is_cheap(const ph_run *run) {
-    return seconds_now() - run->saved_at >= SAVE_INTERVAL;
+    return seconds_now() >= run->next_save;
 }
 
 bool ph_run_load_best(ph_run *run) {

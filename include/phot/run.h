@@ -43,7 +43,7 @@ typedef struct phot_run_options {
     bool resume;    /**< go on from the output folder's checkpoint, if it has one */
     bool overwrite; /**< start afresh, even if it has one */
     bool reserved[6];
-    /** Called after each step. To stop the run, which then saves, return false. */
+    /** Called after each step; false saves and stops the run. It must not change the config. */
     bool (*progress)(const phot_progress *progress, void *user);
     void *user;
 } phot_run_options;

@@ -113,6 +113,12 @@ Test(arrays, class_indices_go_in_as_a_one_hot) {
                                "--set data.train.x=y.npy --set data.validation=0.3");
     cr_expect(field(results, "validation_accuracy") == 1);
     expect_within(phot("inspect runs/c/best.h5"), "one-hot [n, 3]");
+    phot_context *ctx = phot_open();
+    phot_tensor indices = phot_zeros(ctx, PHOT_SHAPE(500), .dtype = PHOT_I32);
+    phot_copy_into(phot_select(indices, 0, 300), phot_full(ctx, PHOT_SCALAR, 3, .like = indices));
+    phot_save_npy(indices, "bad.npy");
+    phot_close(ctx);
+    expect_failure("predict runs/c/best.h5 bad.npy", 2, "bad.npy: row 300 ");
 }
 
 Test(arrays, text_is_learnt_at_the_last_step_or_at_each) {

@@ -78,14 +78,18 @@ Test(config, settings_are_read_and_paths_start_at_the_file) {
 }
 
 Test(config, names_keep_their_spelling_wherever_a_table_key_stands) {
-    cr_assert(check(parse("data:\n  train: {table: t.csv, target: 1.50, na: [-999, null, TRUE]}\n"
-                          "  test: {table: u.csv, target: 1.50}\n  types: {007: category}\n")),
-              "%s", phot_error_message(ctx));
+    phot_config *config =
+        parse("data:\n  train: {table: t.csv, target: 1.50, na: [-999, null, TRUE]}\n"
+              "  test: {table: u.csv, target: 1.50}\n  types: {007: category}\n");
+    cr_assert(check(config), "%s", phot_error_message(ctx));
     cr_expect_str_eq(settings.columns.targets[0], "1.50");
     cr_expect_str_eq(settings.reading.na[1], "null");
     cr_expect_str_eq(settings.reading.na[2], "TRUE");
     cr_expect_str_eq(settings.columns.types[0], "007");
     cr_expect(settings.validation_share == 0.2);
+    phot_config_set(config, "data.target", "z");
+    cr_assert(check(config), "%s", phot_error_message(ctx));
+    cr_expect_str_eq(settings.columns.targets[0], "z");
 }
 
 Test(config, mistakes_get_their_line_and_cause) {
