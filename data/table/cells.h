@@ -17,6 +17,9 @@ typedef struct ph_number {
 /* Reads a number of up to 1e150 whose decimal mark is '.' or ','. */
 bool ph_scan_number(const char *cell, char decimal, ph_number *number);
 
+/* The same with either mark, the point first. */
+bool ph_scan_any_number(const char *cell, ph_number *number);
+
 /* How to read a date such as 01/02/2024. */
 typedef enum ph_date_order { PH_UNKNOWN_ORDER, PH_DAY_FIRST, PH_MONTH_FIRST } ph_date_order;
 
@@ -32,6 +35,10 @@ bool ph_is_placeholder(const char *cell);
 
 static inline bool ph_is_digit(char c) {
     return c >= '0' && c <= '9';
+}
+
+static inline bool ph_is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
 #endif

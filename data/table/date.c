@@ -21,7 +21,9 @@ static bool take_month_name(const char **at, part *month) {
     static const char *const names[] = {"january",   "february", "march",    "april",
                                         "may",       "june",     "july",     "august",
                                         "september", "october",  "november", "december"};
-    size_t length = strspn(*at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    size_t length = 0;
+    while (ph_is_letter((*at)[length]))
+        length++;
     for (int i = 0; length >= 3 && i < 12; i++)
         if (strncasecmp(*at, names[i], length) == 0) {
             *month = (part){.value = i + 1};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "data/encoding.h"
+#include "data/table/cells.h"
 
 static void *checked(phot_context *ctx, void *memory) {
     if (!memory)
@@ -22,10 +23,6 @@ bool ph_table_resize(phot_context *ctx, void *memory, size_t count, size_t size)
     if (block)
         memcpy(memory, &block, sizeof block);
     return block;
-}
-
-static bool is_letter(char c) {
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
 /* Takes a character as plain as it can be made, or zero for a separate accent. */
@@ -49,7 +46,7 @@ static int32_t next_loose(const ph_word *word, size_t *at) {
     while (*at < word->length) {
         int32_t c = next_plain(word, at);
         bool last = *at == word->length;
-        bool joins = c == '-' && *at > 1 && !last && is_letter(word->text[*at]);
+        bool joins = c == '-' && *at > 1 && !last && ph_is_letter(word->text[*at]);
         if (c && c != ' ' && c != '_' && !joins && !(c == '.' && last))
             return c;
     }

@@ -98,7 +98,7 @@ static json_t *fit_values(ph_series *series, const ph_split *split, bool is_targ
 static int by_label(const void *a, const void *b) {
     const char *first = ((const ph_word *)a)->text, *second = ((const ph_word *)b)->text;
     ph_number x, y;
-    int order = !ph_scan_number(first, '.', &x) * 2 + !ph_scan_number(second, '.', &y);
+    int order = !ph_scan_any_number(first, &x) * 2 + !ph_scan_any_number(second, &y);
     if (order == 0 && x.value != y.value)
         return x.value < y.value ? -1 : 1;
     return order == 1 ? -1 : order == 2 ? 1 : strcmp(first, second);

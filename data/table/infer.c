@@ -13,10 +13,6 @@ static bool mostly_read(const ph_series *series) {
            (9 * series->strays <= series->read || (series->strays == 1 && series->read > 1));
 }
 
-static bool scan_either_way(const char *cell, ph_number *number) {
-    return ph_scan_number(cell, '.', number) || ph_scan_number(cell, ',', number);
-}
-
 /* The unit that four fifths of the first numbers share. Others, as in 1st and 2nd, are no units. */
 static void find_unit(ph_series *series) {
     char units[UNIT_SAMPLE][PH_UNIT_SIZE];
@@ -24,7 +20,7 @@ static void find_unit(ph_series *series) {
     const char *cell = series->cells->text;
     for (int64_t row = 0; row < series->table->rows && seen < UNIT_SAMPLE; row++) {
         ph_number number;
-        if (scan_either_way(cell, &number))
+        if (ph_scan_any_number(cell, &number))
             memcpy(units[count++], number.unit, PH_UNIT_SIZE);
         seen += !ph_is_placeholder(cell);
         cell = ph_next_cell(cell);
@@ -106,7 +102,7 @@ static census take_census(const ph_series *series) {
         found.distinct++;
         for (size_t i = 0; i < word->length; i++)
             found.spaces += word->text[i] == ' ';
-        if (scan_either_way(word->text, &number) &&
+        if (ph_scan_any_number(word->text, &number) &&
             strcmp(number.unit, series->notation.unit) == 0) {
             found.numbers += word->count;
             found.distinct_numbers++;

@@ -147,7 +147,7 @@ static bool take_unit(const char *at, size_t length, ph_number *number) {
         return !length;
     at += space;
     length -= space;
-    bool letter = (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
+    bool letter = ph_is_letter(*at);
     if ((!letter && *at != '%' && *at != '$' && !(*at & 0x80)) ||
         strcspn(at, "0123456789") + 1 < length)
         return false;
@@ -196,6 +196,10 @@ bool ph_scan_number(const char *cell, char decimal, ph_number *number) {
     return scan_plain(cell, decimal, number) || scan_decorated(cell, decimal, number);
 }
 
+bool ph_scan_any_number(const char *cell, ph_number *number) {
+    return ph_scan_number(cell, '.', number) || ph_scan_number(cell, ',', number);
+}
+
 bool ph_is_na(const char *cell) {
     /* Case matters: Na is sodium, and Nan a name. */
     static const char *const words[] = {"NA",  "na",   "N/A",  "n/a",  "N/a",  "NaN",  "nan",
@@ -209,6 +213,8 @@ bool ph_is_na(const char *cell) {
 
 bool ph_is_placeholder(const char *cell) {
     static const char *const words[] = {"none", "nil", "missing", "-", "--", "–", "—", ".", NULL};
+    if (ph_is_digit(cell[*cell == '-']))
+        return false;
     for (const char *const *word = words; *word; word++)
         if ((*cell | 0x20) == (**word | 0x20) && strcasecmp(cell, *word) == 0)
             return true;

@@ -35,8 +35,7 @@ static bool looks_like_formula(const char *text) {
     ph_number number;
     if (!*text || !strchr("=+-@\t\r", *text))
         return false;
-    bool is_number = ph_scan_number(text, '.', &number) || ph_scan_number(text, ',', &number);
-    return !is_number || *number.unit;
+    return !ph_scan_any_number(text, &number) || *number.unit;
 }
 
 /* Writes the parts, which end in NULL, as one field. */

@@ -82,7 +82,7 @@ static bool check_not_data(const phot_table *table, int64_t line) {
     for (int64_t i = 0; i < table->column_count; i++) {
         ph_number number;
         const char *name = table->columns[i].name;
-        if (ph_scan_number(name, '.', &number) || ph_scan_number(name, ',', &number)) {
+        if (ph_scan_any_number(name, &number)) {
             numbers += !*number.unit;
             fractions += !*number.unit && number.marked;
         }
@@ -223,8 +223,7 @@ static bool ends_in_totals(const phot_table *table) {
         ph_number number;
         if (!labelled && says_total(cell))
             labelled = &table->columns[i];
-        else if (*cell && !ph_scan_number(cell, '.', &number) &&
-                 !ph_scan_number(cell, ',', &number))
+        else if (*cell && !ph_scan_any_number(cell, &number))
             return false;
     }
     const char *cell = labelled ? labelled->text : NULL;
@@ -240,7 +239,9 @@ static char decimal_in(const ph_cells *column, int64_t rows) {
     const char *cell = column->text;
     for (int64_t row = 0; row < rows && row < DECIMAL_SAMPLE; row++, cell = ph_next_cell(cell)) {
         ph_number number;
-        bool point = ph_scan_number(cell, '.', &number), comma = ph_scan_number(cell, ',', &number);
+        bool point = ph_scan_number(cell, '.', &number);
+        bool comma =
+            point ? !number.marked || number.ambiguous : ph_scan_number(cell, ',', &number);
         counts[point][comma] += point || comma || !ph_is_placeholder(cell);
     }
     if (10 * counts[0][0] > counts[1][0] + counts[0][1] + counts[1][1] ||

@@ -64,24 +64,23 @@ static const char *closing_quote(const char *at, const char *end) {
     return at;
 }
 
-/* False if the quotes are just part of the text, as in: "Big" Joe. */
-static bool read_quoted(ph_records *records, const char *open, ph_field *field) {
+/* Returns where the field ends; NULL if the quotes are just part of the text, as in: "Big" Joe. */
+static const char *read_quoted(ph_records *records, const char *open, ph_field *field) {
     const char *close = closing_quote(open + 1, records->end);
     if (!close) {
         records->fault = "has a quote that is never closed";
-        return false;
+        return NULL;
     }
     const char *after = past_spaces(records, close + 1);
     if (field_end(records, after) != after) {
         if (field_end(records, open) < close)
             records->fault = "has text after a closing quote; double any quote inside a field";
-        return false;
+        return NULL;
     }
     for (const char *at = open; at < close; at++)
         records->next_line += *at == '\n' || (*at == '\r' && at[1] != '\n');
     *field = trimmed(open + 1, close, true);
-    records->at = after;
-    return true;
+    return after;
 }
 
 /* Whether a byte at the edge of a field can be neither a space nor a quote. */
@@ -89,38 +88,40 @@ static bool is_plain(char c) {
     return (signed char)c > '"';
 }
 
-static void read_field(ph_records *records, ph_field *field) {
-    const char *start = records->at, *end = field_end(records, start);
-    if (start == end || (is_plain(*start) && is_plain(end[-1]))) {
-        *field = (ph_field){start, (size_t)(end - start), false};
-    } else {
-        start = past_spaces(records, start);
-        if (start < end && *start == '"' && read_quoted(records, start, field))
-            return;
+/* A field with spaces or quotes, from `start` to at least `end`. Returns where it does end. */
+static const char *read_wrapped(ph_records *records, const char *start, const char *end,
+                                ph_field *field) {
+    start = past_spaces(records, start);
+    const char *after = start < end && *start == '"' ? read_quoted(records, start, field) : NULL;
+    if (!after)
         *field = trimmed(start, end, false);
-    }
-    records->at = end;
+    return after ? after : end;
 }
 
 static void read_record(ph_records *records) {
-    records->line = records->next_line;
-    records->count = records->filled = 0;
-    for (;; records->at++) {
-        ph_field *field = &records->fields[records->count];
-        read_field(records, field);
-        records->filled += field->length > 0;
+    const char *at = records->at;
+    int64_t count = 0, filled = 0;
+    records->line = records->next_line++;
+    for (;; at++) {
+        const char *start = at;
+        ph_field *field = &records->fields[count];
+        at = field_end(records, start);
+        *field = (ph_field){start, (size_t)(at - start), false};
+        if (start < at && !(is_plain(*start) && is_plain(at[-1])))
+            at = read_wrapped(records, start, at, field);
+        filled += field->length > 0;
         /* Spaces that line columns up are one delimiter. */
-        records->count += field->length || field->quoted || records->delimiter != ' ';
-        if (records->fault || records->at == records->end || *records->at != records->delimiter)
+        count += records->delimiter != ' ' || field->length || field->quoted;
+        if (records->fault || at == records->end || *at != records->delimiter)
             break;
-        if (records->count == PH_MAX_COLUMNS) {
+        if (count == PH_MAX_COLUMNS) {
             records->fault = "has more than 100,000 fields, the limit";
             break;
         }
     }
-    if (records->at < records->end)
-        records->at = past_line_end(records->at, records->end);
-    records->next_line++;
+    records->at = at < records->end ? past_line_end(at, records->end) : at;
+    records->count = count;
+    records->filled = filled;
 }
 
 bool ph_next_record(ph_records *records) {
