@@ -14,7 +14,7 @@ spirals() {
         print "x,y,arm"
         for (row = 0; row < 3000; row++) {
             radius = 0.1 + rand()
-            angle = 5 * radius + 2.094 * (row % 3) + 1.5 * (rand() - rand())
+            angle = 5 * radius + 2.094 * (row % 3) + 1.1 * (rand() - rand())
             printf "%.4f,%.4f,%s\n", radius * cos(angle), radius * sin(angle), arms[row % 3 + 1]
         }
     }'

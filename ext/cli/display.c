@@ -251,18 +251,32 @@ static void print_json(const phot_tree *results, const char *folder) {
     puts("}");
 }
 
-void ph_show_results(const phot_tree *results, const char *folder, bool as_json) {
-    if (as_json) {
-        print_json(results, folder);
-        return;
-    }
+/* A row for each result, with the best epoch's beside it if there is one. */
+static void print_table(const phot_tree *results, const char *folder) {
+    static const char prefix[] = "best_";
     int width = 0;
     for (int64_t i = 0; i < phot_tree_count(results); i++)
-        width = (int)fmax(width, (double)strlen(phot_tree_path(results, i)));
+        if (strncmp(phot_tree_path(results, i), prefix, strlen(prefix)) != 0)
+            width = (int)fmax(width, (double)strlen(phot_tree_path(results, i)));
+    if (phot_tree_has(results, "best_epoch"))
+        printf("%*s  checkpoint.h5  best.h5\n", width, "");
     for (int64_t i = 0; i < phot_tree_count(results); i++) {
         const char *name = phot_tree_path(results, i);
-        printf("%-*s  %s\n", width, name, value_text(name, phot_tree_get(results, name)).text);
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            continue;
+        char best[64];
+        snprintf(best, sizeof best, "%s%s", prefix, name);
+        phot_text value = value_text(name, phot_tree_get(results, name));
+        if (phot_tree_has(results, best))
+            printf("%-*s  %-13s  %s\n", width, name, value.text,
+                   value_text(name, phot_tree_get(results, best)).text);
+        else
+            printf("%-*s  %s\n", width, name, value.text);
     }
     if (folder)
         printf("%-*s  %s\n", width, "output", folder);
+}
+
+void ph_show_results(const phot_tree *results, const char *folder, bool as_json) {
+    (as_json ? print_json : print_table)(results, folder);
 }

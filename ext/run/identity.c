@@ -70,6 +70,16 @@ static json_t *preprocessing_identity(const phot_preprocessing *preprocessing) {
     return json_pack("{so}", "digest", digest(hash_bytes(0, text, strlen(text))));
 }
 
+/* The types alone, whose state is saved. Their options may change. */
+static json_t *optimizer_identity(phot_context *ctx, json_t *optimizer) {
+    if (!json_is_array(optimizer))
+        return json_string(ph_first_type(optimizer));
+    json_t *types = json_array();
+    for (size_t i = 0; i < json_array_size(optimizer); i++)
+        ph_json_add(ctx, types, optimizer_identity(ctx, json_array_get(optimizer, i)));
+    return types;
+}
+
 json_t *ph_run_identity(const ph_plan *plan) {
     const ph_settings *s = &plan->settings;
     const ph_learner *learner = &plan->learner;
@@ -81,11 +91,11 @@ json_t *ph_run_identity(const ph_plan *plan) {
                              preprocessing_identity(learner->preprocessing));
     json_t *loss =
         learner->loss ? ph_component_to_json(learner->loss, PH_CHANGED_OPTIONS) : json_null();
-    json_t *identity =
-        json_pack("{sssosososssO?so}", "dtype", phot_dtype_name(s->dtype), "train", loop, "data",
-                  data, "loss", loss, "optimizer", ph_first_type(s->optimizer.json), "freeze",
-                  json_object_get(plan->resolved, "freeze"), "model",
-                  ph_component_to_json(learner->model, PH_CHANGED_OPTIONS));
+    json_t *identity = json_pack("{sssososososO?so}", "dtype", phot_dtype_name(s->dtype), "train",
+                                 loop, "data", data, "loss", loss, "optimizer",
+                                 optimizer_identity(learner->ctx, s->optimizer.json), "freeze",
+                                 json_object_get(plan->resolved, "freeze"), "model",
+                                 ph_component_to_json(learner->model, PH_CHANGED_OPTIONS));
     return ph_json_made(learner->ctx, identity);
 }
 

@@ -15,9 +15,12 @@ const char *ph_usual_loss(phot_tensor y) {
 }
 
 ph_goal ph_goal_of(const char *loss) {
-    if (strstr(loss, "binary") || strstr(loss, "hinge"))
+    if (strstr(loss, "binary") || strstr(loss, "hinge") || strcmp(loss, "dice") == 0)
         return PH_YES_OR_NO;
-    return strstr(loss, "cross_entropy") || strstr(loss, "focal") ? PH_CLASSES : PH_VALUES;
+    if (strcmp(loss, "cross_entropy") == 0 || strcmp(loss, "focal") == 0 ||
+        strcmp(loss, "kl_divergence") == 0)
+        return PH_CLASSES;
+    return PH_VALUES;
 }
 
 char *ph_preprocessing_text(const ph_learner *learner) {

@@ -52,6 +52,7 @@ static void conclude(ph_run *run, json_t *results) {
     json_t *scores = measure(&plan->test, results, "test_");
     if (ph_run_load_best(run)) {
         ph_json_merge(run->ctx, results, "best_", run->best);
+        json_object_del(results, "best_skipped_steps");
         json_decref(scores);
         scores = measure(&plan->test, results, "best_test_");
     }

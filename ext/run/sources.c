@@ -70,6 +70,12 @@ static void settle_loss(ph_plan *plan) {
         ph_fail_at(learner->ctx, plan->settings.loss.origin,
                    "with several targets that are not all numbers, each has its own loss; "
                    "leave loss out");
+    const char *given = learner->loss ? learner->loss->base.about->name : "";
+    if (plan->train.source.table && (strcmp(given, "poisson") == 0 || strcmp(given, "msle") == 0))
+        ph_fail_at(learner->ctx, plan->settings.loss.origin,
+                   "%s needs targets in their own units, but a table's are standardised; use mse, "
+                   "mae or huber, or give the data as arrays",
+                   given);
     if (learner->loss || !name)
         return;
     learner->loss = phot_loss_new(learner->ctx, name, NULL);
