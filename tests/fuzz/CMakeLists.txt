@@ -2,6 +2,13 @@
 # An ordinary build replays those as a test; fuzz.sh builds with PHOT_FUZZ and searches for more.
 option(PHOT_FUZZ "Link the fuzz targets with libFuzzer (needs Clang)" OFF)
 
+# The CPU kernels parse nothing, and take many minutes to compile when instrumented.
+foreach(kernels phot_portable phot_f64 phot_avx2 phot_avx512)
+    if(PHOT_FUZZ AND TARGET ${kernels})
+        target_compile_options(${kernels} PRIVATE -fno-sanitize=all -g0)
+    endif()
+endforeach()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 foreach(source ${sources})
     get_filename_component(name ${source} NAME_WE)

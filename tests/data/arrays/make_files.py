@@ -21,7 +21,7 @@ def sample(dtype):
 
 def write_numpy():
     arrays = {}
-    for code in "b1 u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8".split():
+    for code in ["b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]:
         for ending, mark in (("little", "<"), ("big", ">")):
             arrays[f"{code}_{ending}_c"] = sample(mark + code)
             arrays[f"{code}_{ending}_f"] = np.asfortranarray(sample(mark + code))
@@ -46,7 +46,7 @@ def write_numpy():
 
 def write_hdf5():
     with h5py.File(FILES / "arrays.h5", "w", userblock_size=512) as file:
-        for code in "b1 u1 i2 u8 f2 f4 f8".split():
+        for code in ["b1", "u1", "i2", "u8", "f2", "f4", "f8"]:
             file[f"plain/{code}"] = sample(code)
         file["big_endian"] = sample(">f8")
         file.create_dataset("packed", data=sample("i4"), compression="gzip", shuffle=True)
