@@ -7,6 +7,8 @@
 #include "core/scope.h"
 #include "data/arrays/arrays.h"
 
+enum { BAND = 1024 };
+
 /* The narrowest dtype that holds every value, but for uint64 and long double. */
 static phot_dtype widened(const ph_layout *layout) {
     size_t size = layout->item_size;
@@ -97,6 +99,17 @@ static ph_value *copied(const ph_blob *bytes, const ph_layout *layout, const pho
     return NULL;
 }
 
+/* A read-only array that takes the mapping over. */
+static ph_value *adopt(ph_blob *bytes, phot_dtype dtype, const phot_shape *shape) {
+    ph_value *array = ph_array_borrow(bytes->ctx, bytes->mapping, dtype, shape);
+    if (array) {
+        array->view.data = bytes->data;
+        array->buffer->mapped_bytes = bytes->capacity;
+        bytes->mapping = NULL;
+    }
+    return array;
+}
+
 static ph_value *mapped(ph_blob *bytes, const ph_layout *layout, const phot_shape *shape,
                         size_t size) {
     if (!bytes->mapping || !is_native(layout) || (uintptr_t)bytes->data % layout->item_size) {
@@ -105,13 +118,28 @@ static ph_value *mapped(ph_blob *bytes, const ph_layout *layout, const phot_shap
         if (!ph_blob_replace(bytes, &converted, ok))
             return NULL;
     }
-    ph_value *array = ph_array_borrow(bytes->ctx, bytes->mapping, widened(layout), shape);
-    if (array) {
-        array->view.data = bytes->data;
-        array->buffer->mapped_bytes = bytes->capacity;
-        bytes->mapping = NULL;
+    return adopt(bytes, widened(layout), shape);
+}
+
+/* A large column-major array by rows. A band of rows at a time keeps few pages in use. */
+static phot_tensor rearranged(phot_tensor x, const char *name, size_t size) {
+    ph_blob rows = {.ctx = x.ctx, .name = name};
+    phot_shape shape = phot_shape_of(x);
+    ph_value *array = NULL;
+    if (!ph_failed(x.ctx) && ph_blob_reserve(&rows, size)) {
+        phot_scope scope = phot_scope_begin(x.ctx);
+        phot_tensor out = phot_borrow(x.ctx, rows.data, phot_dtype_of(x), shape);
+        for (int64_t row = 0; row < shape.dims[0]; row += BAND) {
+            phot_scope band = phot_scope_begin(x.ctx);
+            phot_copy_into(phot_slice(out, 0, row, row + BAND, 1),
+                           phot_slice(x, 0, row, row + BAND, 1));
+            phot_scope_end(band);
+        }
+        phot_scope_end(scope);
+        array = ph_failed(x.ctx) ? NULL : adopt(&rows, phot_dtype_of(x), &shape);
     }
-    return array;
+    ph_blob_close(&rows);
+    return ph_handle(x.ctx, array);
 }
 
 bool ph_layout_size(const ph_blob *bytes, const ph_layout *layout, size_t *size) {
@@ -152,7 +180,9 @@ phot_tensor ph_read_elements(ph_blob *bytes, const ph_layout *layout) {
     phot_scope scope = phot_scope_begin(ctx);
     phot_tensor x = ph_handle(ctx, small ? copied(bytes, layout, &stored)
                                          : mapped(bytes, layout, &stored, size));
-    if (layout->column_major)
-        x = small ? phot_copy(phot_permute(x, reversal)) : phot_permute(x, reversal);
+    if (layout->column_major && stored.rank > 1) {
+        x = phot_permute(x, reversal);
+        x = small ? phot_copy(x) : rearranged(x, bytes->name, size);
+    }
     return phot_scope_return(scope, x);
 }

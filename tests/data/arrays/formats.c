@@ -167,21 +167,21 @@ static const char *large_npy(const char *dictionary, long size, const char *last
 Test(formats, a_large_array_is_mapped_read_only_until_its_scope_ends) {
     phot_scope scope = phot_scope_begin(ctx);
     phot_tensor x = phot_load_array(
-        ctx, large_npy("{'descr': '|u1', 'fortran_order': True, 'shape': (50000, 100000)}",
+        ctx, large_npy("{'descr': '|u1', 'fortran_order': False, 'shape': (50000, 100000)}",
                        5000000000, "\5\7", 2));
     cr_assert(is_mapped("large.npy"));
-    cr_assert_eq(phot_get(x, PHOT_SHAPE(49998, 99999)), 5);
+    cr_assert_eq(phot_get(x, PHOT_SHAPE(49999, 99998)), 5);
     phot_copy_into(phot_select(x, 1, 0), phot_zeros(ctx, PHOT_SCALAR, .dtype = PHOT_U8));
     expect_error("read-only");
     phot_scope_end(scope);
     cr_assert_not(is_mapped("large.npy"));
 }
 
-Test(formats, a_large_array_is_converted) {
+Test(formats, a_large_array_is_converted_and_rearranged) {
     phot_tensor x = phot_load_array(
-        ctx, large_npy("{'descr': '>i2', 'fortran_order': False, 'shape': (3000, 3000)}", 18000000,
-                       "\xff\xfe", 2));
-    cr_assert_eq(phot_get(x, PHOT_SHAPE(2999, 2999)), -2);
+        ctx, large_npy("{'descr': '>i2', 'fortran_order': True, 'shape': (3000, 3000)}", 18000000,
+                       "\xff\xfe\0\0", 4));
+    cr_assert_eq(phot_get(x, PHOT_SHAPE(2998, 2999)), -2);
     cr_assert_not(is_mapped("large.npy"));
 }
 
