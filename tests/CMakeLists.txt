@@ -12,9 +12,7 @@ function(phot_add_tests name)
     endif()
     add_executable(test_${name} ${tests_SOURCES})
     phot_use_internals(test_${name})
-    target_link_libraries(test_${name} PRIVATE ${tests_LIBRARIES} phot PkgConfig::criterion)
-    target_compile_definitions(test_${name} PRIVATE
-        PHOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PHOT_BINARY_DIR="${PROJECT_BINARY_DIR}")
+    target_link_libraries(test_${name} PRIVATE ${tests_LIBRARIES} test_support)
     set_target_properties(test_${name} PROPERTIES
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
     add_test(NAME ${name} COMMAND test_${name} --jobs 1)
@@ -22,4 +20,4 @@ function(phot_add_tests name)
 endfunction()
 
 phot_add_subdirectories(support device device/* core core/* layers layers/* losses optim data data/*
-                        ext/* examples)
+                        ext/* examples fuzz)

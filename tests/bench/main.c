@@ -1,0 +1,141 @@
+/* phot-bench: times one training step of each workload, and prints a line of JSON for each. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "tests/bench/workload.h"
+
+enum { MOST_WORKLOADS = 64, BATCHES = 8, ROUNDS = 7 };
+
+static const workload *workloads[MOST_WORKLOADS];
+static size_t workload_count;
+
+void workloads_register(const workload *list, size_t count) {
+    for (size_t i = 0; i < count && workload_count < MOST_WORKLOADS; i++) {
+        size_t place = workload_count++;
+        for (; place > 0 && workloads[place - 1]->order > list[i].order; place--)
+            workloads[place] = workloads[place - 1];
+        workloads[place] = &list[i];
+    }
+}
+
+typedef struct settings {
+    const char *device;
+    double seconds;
+    int64_t batch_size;
+} settings;
+
+typedef struct session {
+    phot_trainer *trainer;
+    phot_batch batches[BATCHES];
+    int64_t steps;
+    double loss;
+} session;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* Seconds for each step. Fetching the last loss waits for the device. */
+static double time_steps(session *self, int64_t count) {
+    double start = now();
+    phot_tensor loss = PHOT_NONE;
+    for (int64_t i = 0; i < count; i++)
+        loss = phot_train_step(self->trainer, self->batches[self->steps++ % BATCHES]);
+    self->loss = phot_item(loss);
+    return (now() - start) / (double)count;
+}
+
+static session prepare(phot_context *ctx, const workload *load, phot_device device, int64_t rows) {
+    session self = {0};
+    phot_rng rng = phot_rng_seed(0);
+    for (int i = 0; i < BATCHES; i++) {
+        phot_batch batch = load->batch(ctx, load, &rng, rows);
+        self.batches[i] = (phot_batch){phot_to(batch.x, device), phot_to(batch.y, device)};
+    }
+    phot_layer *model = load->model(ctx, load);
+    phot_scope sample = phot_scope_begin(ctx);
+    phot_infer_sizes(model, load->batch(ctx, load, &rng, 2).x);
+    phot_scope_end(sample);
+    phot_tree *params = phot_tree_to(phot_init_params(model, &rng), device);
+    phot_tree *state = phot_tree_to(phot_init_state(model, &rng), device);
+    phot_trim(ctx);
+    phot_loss *loss = load->loss ? phot_loss_new(ctx, load->loss, NULL) : NULL;
+    self.trainer = phot_trainer_new(model, params, state, phot_adam(ctx, .lr = 1e-3), .loss = loss,
+                                    .objective = load->objective);
+    return self;
+}
+
+static int measure(const workload *load, const settings *chosen) {
+    phot_context *ctx = phot_open();
+    int64_t rows = chosen->batch_size ? chosen->batch_size : load->batch_size;
+    session self = prepare(ctx, load, phot_find_device(ctx, chosen->device), rows);
+    time_steps(&self, 3);
+    int64_t steps = 1 + (int64_t)(chosen->seconds / ROUNDS / time_steps(&self, 2));
+    double best = INFINITY;
+    for (int round = 0; round < ROUNDS && phot_error(ctx) == PHOT_OK; round++)
+        best = fmin(best, time_steps(&self, steps));
+    if (!isfinite(self.loss))
+        phot_fail(ctx, PHOT_ERROR_NUMERIC, "%s: the loss is %g", load->name, self.loss);
+
+    int failed = phot_report(ctx, stderr);
+    struct rusage usage;
+    if (!failed && getrusage(RUSAGE_SELF, &usage) == 0)
+        printf("{\"workload\": \"%s\", \"peer\": \"phot\", \"step_us\": %.2f, \"loss\": %.4g, "
+               "\"gflops\": %.1f, \"steps\": %lld, \"peak_mb\": %.1f}\n",
+               load->name, best * 1e6, self.loss, load->flops_per_row * (double)rows / best / 1e9,
+               (long long)self.steps, (double)usage.ru_maxrss / 1024);
+    fflush(stdout);
+    phot_close(ctx);
+    return failed;
+}
+
+static int usage(void) {
+    fputs("usage: phot-bench [--device D] [--seconds S] [--batch ROWS] [WORKLOAD ...]\nworkloads:",
+          stderr);
+    for (size_t i = 0; i < workload_count; i++)
+        fprintf(stderr, " %s", workloads[i]->name);
+    fputc('\n', stderr);
+    return 2;
+}
+
+static const workload *named(const char *name) {
+    for (size_t i = 0; i < workload_count; i++)
+        if (strcmp(workloads[i]->name, name) == 0)
+            return workloads[i];
+    return NULL;
+}
+
+static bool read_flag(settings *chosen, const char *flag, const char *value) {
+    char *end = NULL;
+    if (strcmp(flag, "--device") == 0)
+        return (chosen->device = value) != NULL;
+    if (value && strcmp(flag, "--seconds") == 0)
+        return (chosen->seconds = strtod(value, &end)) >= 0 && chosen->seconds < 1e6 && !*end;
+    return value && strcmp(flag, "--batch") == 0 &&
+           (chosen->batch_size = strtoll(value, &end, 10)) > 0 && !*end;
+}
+
+int main(int argc, char **argv) {
+    settings chosen = {.device = "cpu", .seconds = 1.5};
+    const workload *wanted[MOST_WORKLOADS];
+    size_t count = 0;
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] == '-' && read_flag(&chosen, argv[i], argv[i + 1]))
+            i++;
+        else if (count == MOST_WORKLOADS || (wanted[count++] = named(argv[i])) == NULL)
+            return usage();
+    }
+    for (size_t i = 0, given = count; given == 0 && i < workload_count; i++)
+        if (!workloads[i]->extra)
+            wanted[count++] = workloads[i];
+
+    int failed = 0;
+    for (size_t i = 0; i < count; i++)
+        failed |= measure(wanted[i], &chosen);
+    return failed;
+}

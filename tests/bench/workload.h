@@ -1,0 +1,30 @@
+/* A benchmark workload: a model, its batches and its loss, all through the public API. */
+#ifndef PH_TESTS_BENCH_WORKLOAD_H
+#define PH_TESTS_BENCH_WORKLOAD_H
+
+#include <phot/phot.h>
+
+typedef struct workload workload;
+struct workload {
+    const char *name;
+    int order;          /* its place in the default run */
+    int64_t batch_size; /* unless --batch gives another */
+    /* Input sizes may be left to phot_infer_sizes. */
+    phot_layer *(*model)(phot_context *ctx, const workload *self);
+    /* A random batch, on the host. */
+    phot_batch (*batch)(phot_context *ctx, const workload *self, phot_rng *rng, int64_t rows);
+    const char *loss;         /* by name, or else... */
+    phot_objective objective; /* ...this */
+    double flops_per_row;     /* of the matrix arithmetic in a step, forward and backward */
+    const void *data;         /* free for the functions to use */
+    bool extra;               /* runs only when asked for by name */
+};
+
+/* Adds a static array of workloads to phot-bench. */
+void workloads_register(const workload *list, size_t count);
+#define WORKLOADS(list)                                              \
+    __attribute__((constructor)) static void register_##list(void) { \
+        workloads_register(list, sizeof(list) / sizeof((list)[0]));  \
+    }
+
+#endif

@@ -1,0 +1,293 @@
+#include "tests/support/op_cases.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/tape.h"
+
+static const double F64_TOLERANCE = 1e-10, F32_TOLERANCE = 2e-5;
+static const double DIFFERENCE_STEP = 1e-6, DIFFERENCE_TOLERANCE = 1e-6;
+
+static struct {
+    const op_case *cases;
+    size_t count;
+} tables[64];
+static size_t table_count;
+
+void op_cases_register(const op_case *cases, size_t count) {
+    if (table_count == sizeof tables / sizeof tables[0])
+        abort();
+    tables[table_count].cases = cases;
+    tables[table_count++].count = count;
+}
+
+const op_case *op_case_at(size_t index) {
+    for (size_t table = 0; table < table_count; index -= tables[table++].count)
+        if (index < tables[table].count)
+            return &tables[table].cases[index];
+    return NULL;
+}
+
+double op_element(op_array array, const int64_t *position, int64_t rank) {
+    int64_t offset = 0;
+    for (int64_t axis = 0; axis < array.shape.rank; axis++) {
+        int64_t size = array.shape.dims[axis];
+        offset = offset * size + (size == 1 ? 0 : position[rank - array.shape.rank + axis]);
+    }
+    return array.values[offset];
+}
+
+/* One case with its operands drawn. x, v and gradients are tuples over the differentiated ones. */
+typedef struct trial {
+    phot_context *ctx;
+    const op_case *self;
+    int count;
+    phot_tensor operands[OP_CASE_OPERANDS];
+    phot_tensor x, v; /* the point, and a direction */
+    phot_tensor u;    /* shaped like the result */
+} trial;
+
+/* Floats are rounded to f32, so that both dtypes see the same operands. */
+static phot_tensor draw(phot_context *ctx, phot_rng *rng, const op_operand *operand) {
+    if (operand->kind == OPERAND_INDEX || operand->kind == OPERAND_MASK) {
+        phot_tensor integers =
+            phot_randint(ctx, rng, operand->shape, (int64_t)operand->low, (int64_t)operand->high);
+        return operand->kind == OPERAND_MASK ? phot_cast(integers, PHOT_BOOL) : integers;
+    }
+    phot_tensor unit = phot_rand(ctx, rng, operand->shape);
+    return phot_cast(phot_add(operand->low, phot_mul(operand->high - operand->low, unit)),
+                     PHOT_F64);
+}
+
+/* The same values, backwards in every other element of a larger array. */
+static phot_tensor strided(phot_tensor x) {
+    if (phot_rank(x) == 0)
+        return x;
+    phot_tensor reversed = phot_slice(x, -1, PHOT_END, PHOT_END, -1);
+    phot_tensor doubled = phot_stack(phot_tuple(reversed, reversed), -1);
+    return phot_slice(phot_select(doubled, -1, 1), -1, PHOT_END, PHOT_END, -1);
+}
+
+static phot_tensor placed(phot_tensor x, phot_dtype dtype, phot_device device) {
+    return phot_to(phot_dtype_of(x) == PHOT_F64 ? phot_cast(x, dtype) : x, device);
+}
+
+static trial trial_new(phot_context *ctx, const op_case *self, phot_dtype dtype, phot_device device,
+                       bool with_strides) {
+    trial t = {.ctx = ctx, .self = self};
+    phot_rng rng = phot_rng_seed(7);
+    phot_tensor x[OP_CASE_OPERANDS] = {0}, v[OP_CASE_OPERANDS] = {0};
+    for (int i = 0; i < OP_CASE_OPERANDS && self->operands[i].kind != OPERAND_ABSENT; i++) {
+        const op_operand *operand = &self->operands[t.count++];
+        t.operands[i] = placed(draw(ctx, &rng, operand), dtype, device);
+        if (with_strides)
+            t.operands[i] = strided(t.operands[i]);
+        if (operand->kind != OPERAND_FLOAT)
+            continue;
+        x[i] = t.operands[i];
+        v[i] = placed(draw(ctx, &rng, &(op_operand){OPERAND_FLOAT, operand->shape, -1, 1}), dtype,
+                      device);
+    }
+    t.x = phot_tuple_of(ctx, x, t.count);
+    t.v = phot_tuple_of(ctx, v, t.count);
+    t.u = placed(draw(ctx, &rng, &(op_operand){OPERAND_FLOAT, self->result, -1, 1}), dtype, device);
+    return t;
+}
+
+static phot_tensor evaluate(phot_tensor x, void *user) {
+    const trial *t = user;
+    phot_tensor in[OP_CASE_OPERANDS] = {0};
+    for (int i = 0; i < t->count; i++)
+        in[i] = t->self->operands[i].kind == OPERAND_FLOAT ? phot_member(x, i) : t->operands[i];
+    return t->self->apply(t->self, in);
+}
+
+static double *read_all(phot_tensor x) {
+    double *values = calloc((size_t)phot_count(x) + 1, sizeof *values);
+    if (!values)
+        abort();
+    phot_read(x, values, PHOT_F64, phot_count(x));
+    return values;
+}
+
+/* The tolerance is relative to the largest expected element, as a sum's rounding error is. */
+static void agree(const trial *t, const char *what, phot_tensor actual, phot_tensor expected,
+                  double tolerance) {
+    if (phot_is_tuple(expected)) {
+        for (int64_t i = 0; i < phot_member_count(expected); i++)
+            if (!phot_is_none(phot_member(expected, i)))
+                agree(t, what, phot_member(actual, i), phot_member(expected, i), tolerance);
+        return;
+    }
+    if (!phot_shape_equal(phot_shape_of(actual), phot_shape_of(expected)))
+        phot_fail(t->ctx, PHOT_ERROR_SHAPE, "%s: the shape is %s, not %s", what,
+                  phot_shape_text(phot_shape_of(actual)).text,
+                  phot_shape_text(phot_shape_of(expected)).text);
+    double *got = read_all(actual), *wanted = read_all(expected), scale = 1;
+    int64_t count = phot_count(expected);
+    for (int64_t i = 0; i < count; i++)
+        scale = fmax(scale, fabs(wanted[i]));
+    for (int64_t i = 0; i < count; i++)
+        if (!(fabs(got[i] - wanted[i]) <= tolerance * scale))
+            phot_fail(t->ctx, PHOT_ERROR_NUMERIC, "%s: element %lld is %.12g, not %.12g", what,
+                      (long long)i, got[i], wanted[i]);
+    free(got);
+    free(wanted);
+}
+
+static phot_tensor reference_values(const trial *t) {
+    const phot_shape *shape = &t->self->result;
+    op_array in[OP_CASE_OPERANDS] = {0};
+    for (int i = 0; i < t->count; i++)
+        in[i] = (op_array){t->self->operands[i].shape, read_all(t->operands[i])};
+    double *values = read_all(t->u);
+    for (int64_t flat = 0; flat < phot_count(t->u); flat++) {
+        int64_t at[PHOT_MAX_RANK] = {0};
+        for (int64_t axis = shape->rank - 1, rest = flat; axis >= 0; rest /= shape->dims[axis--])
+            at[axis] = rest % shape->dims[axis];
+        values[flat] = t->self->reference(t->self, in, at);
+    }
+    phot_tensor result = phot_from_array(t->ctx, values, PHOT_F64, *shape);
+    free(values);
+    for (int i = 0; i < t->count; i++)
+        free((void *)in[i].values);
+    return result;
+}
+
+static phot_tensor dot(phot_tensor a, phot_tensor b) {
+    if (!phot_is_tuple(b))
+        return phot_sum(phot_mul(a, b), PHOT_ALL_AXES);
+    phot_tensor sum = phot_number(0);
+    for (int64_t i = 0; i < phot_member_count(b); i++)
+        if (!phot_is_none(phot_member(b, i)))
+            sum = phot_add(sum, dot(phot_member(a, i), phot_member(b, i)));
+    return sum;
+}
+
+static phot_tensor moved(const trial *t, double step) {
+    phot_tensor x[OP_CASE_OPERANDS] = {0};
+    for (int i = 0; i < t->count; i++)
+        if (t->self->operands[i].kind == OPERAND_FLOAT)
+            x[i] = phot_add(t->operands[i], phot_mul(step, phot_member(t->v, i)));
+    return phot_tuple_of(t->ctx, x, t->count);
+}
+
+static phot_tensor central_difference(const trial *t, phot_function f, void *user) {
+    phot_tensor rise =
+        phot_sub(f(moved(t, DIFFERENCE_STEP), user), f(moved(t, -DIFFERENCE_STEP), user));
+    return phot_div(rise, 2 * DIFFERENCE_STEP);
+}
+
+typedef struct products {
+    phot_tensor y, vjp, jvp;
+} products;
+
+static products differentiate(trial *t, ph_tape_mode mode) {
+    ph_tape tape;
+    ph_tape_record(&tape, mode, evaluate, t->x, t);
+    products result = {.y = ph_share(t->ctx, tape.output)};
+    if (ph_is_float(phot_dtype_of(result.y))) {
+        result.jvp = ph_tape_push(&tape, t->v);
+        result.vjp = ph_tape_pull(&tape, t->u, true);
+    }
+    ph_tape_free(&tape);
+    return result;
+}
+
+static void agree_in_all(const trial *t, const char *what, products actual, products expected,
+                         double tolerance) {
+    const phot_tensor got[] = {actual.y, actual.vjp, actual.jvp},
+                      wanted[] = {expected.y, expected.vjp, expected.jvp};
+    const char *const names[] = {"value", "vjp", "jvp"};
+    for (int i = 0; i < 3 && !phot_is_none(wanted[i]); i++) {
+        char label[128];
+        snprintf(label, sizeof label, "%s, %s", what, names[i]);
+        agree(t, label, got[i], wanted[i], tolerance);
+    }
+}
+
+/* A scalar that curves even where the op does not, differentiated `order` times along v. */
+typedef struct directional {
+    trial *t;
+    int order;
+    bool forward; /* the innermost derivative is in forward mode */
+} directional;
+
+static phot_tensor derivative(phot_tensor x, void *user) {
+    const directional *d = user;
+    directional lower = {d->t, d->order - 1, d->forward};
+    if (d->order == 0) {
+        phot_tensor y = evaluate(x, d->t);
+        return dot(phot_add(y, phot_sin(phot_mul(0.25, y))), d->t->u);
+    }
+    if (d->order > 1 || !d->forward)
+        return dot(phot_grad(derivative, x, &lower), d->t->v);
+    phot_tape *tape = phot_linearize(derivative, x, &lower);
+    phot_tensor slope = phot_jvp(tape, d->t->v);
+    phot_free(tape);
+    return slope;
+}
+
+/* A fused node whose backward pass is recorded, because an outer level tracks u. */
+static phot_tensor pull_along_v(phot_tensor u, void *user) {
+    trial *t = user;
+    ph_tape tape;
+    ph_tape_record(&tape, PH_TAPE_FUSED, evaluate, t->x, t);
+    phot_tensor pulled = ph_tape_pull(&tape, u, true);
+    ph_tape_free(&tape);
+    return dot(pulled, t->v);
+}
+
+static void check_derivatives(trial *t, products fused) {
+    agree(t, "jvp against finite differences", fused.jvp, central_difference(t, evaluate, t),
+          DIFFERENCE_TOLERANCE);
+    agree(t, "<vjp, v> against <u, jvp>", dot(fused.vjp, t->v), dot(fused.jvp, t->u),
+          F64_TOLERANCE);
+    agree(t, "the vjp's own gradient", phot_grad(pull_along_v, t->u, t), fused.jvp, F64_TOLERANCE);
+    const char *const orders[] = {"", "the first derivative", "the second derivative",
+                                  "the third derivative"};
+    for (int order = 1; order <= 3; order++)
+        agree(t, orders[order], derivative(t->x, &(directional){t, order, false}),
+              central_difference(t, derivative, &(directional){t, order - 1, false}),
+              DIFFERENCE_TOLERANCE);
+    agree(t, "reverse over forward", derivative(t->x, &(directional){t, 2, true}),
+          derivative(t->x, &(directional){t, 2, false}), F64_TOLERANCE);
+}
+
+static void check(phot_context *ctx, const op_case *self, phot_device device) {
+    trial host = trial_new(ctx, self, PHOT_F64, PHOT_CPU, false);
+    products expected = differentiate(&host, PH_TAPE_EXPANDED);
+    if (self->reference)
+        agree(&host, "against the reference", expected.y, reference_values(&host), F64_TOLERANCE);
+
+    for (int variant = 0; variant < 4; variant++) {
+        bool wide = variant & 1, with_strides = variant & 2;
+        const char *const names[] = {"fused f32", "fused f64", "strided f32", "strided f64"};
+        trial t = trial_new(ctx, self, wide ? PHOT_F64 : PHOT_F32, device, with_strides);
+        double tolerance = wide ? F64_TOLERANCE : F32_TOLERANCE;
+        products fused = differentiate(&t, PH_TAPE_FUSED);
+        agree_in_all(&t, names[variant], fused, expected, tolerance);
+        agree(&t, "with no tape", evaluate(t.x, &t), expected.y, tolerance);
+        if (wide && !with_strides && !phot_is_none(fused.jvp))
+            check_derivatives(&t, fused);
+    }
+}
+
+bool op_case_check(phot_context *context, const op_case *self, phot_device device) {
+    phot_scope scope = phot_scope_begin(context);
+    check(context, self, device);
+    phot_scope_end(scope);
+    return phot_error(context) == PHOT_OK;
+}
+
+void op_case_trace(phot_context *context, const op_case *self,
+                   void (*visit)(const void *op, void *user), void *user) {
+    phot_scope scope = phot_scope_begin(context);
+    trial t = trial_new(context, self, PHOT_F64, PHOT_CPU, false);
+    ph_tape tape;
+    ph_tape_record(&tape, PH_TAPE_TRACE, evaluate, t.x, &t);
+    for (const ph_node *node = tape.first; node; node = node->next)
+        visit(node->op, user);
+    ph_tape_free(&tape);
+    phot_scope_end(scope);
+}
