@@ -1,4 +1,8 @@
+#include <stdlib.h>
+
 #include <phot/phot.h>
+
+#include "layers/sizes.h"
 
 static phot_tensor chain_apply(phot_frame *frame, phot_tensor x) {
     phot_scope scope = phot_scope_begin(phot_frame_context(frame));
@@ -7,16 +11,185 @@ static phot_tensor chain_apply(phot_frame *frame, phot_tensor x) {
     return phot_scope_return(scope, x);
 }
 
+/* Fails unless output `index` has the shape of `like`, but perhaps along the axis of a concat. */
+static void expect_mergeable(const phot_frame *frame, const phot_merge_options *how, int64_t index,
+                             phot_tensor output, phot_tensor like) {
+    phot_shape got = phot_shape_of(output), expected = phot_shape_of(like);
+    if (how->merge == PHOT_MERGE_CONCAT) {
+        int axis = ph_axis_of(like, how->axis);
+        expected.dims[axis] = got.rank == expected.rank ? got.dims[axis] : expected.dims[axis];
+    }
+    if (!phot_shape_equal(got, expected))
+        phot_fail(phot_frame_context(frame), PHOT_ERROR_SHAPE,
+                  "to merge with %s, expected %s to give %s, but got %s",
+                  phot_shape_text(phot_shape_of(like)).text, phot_child_name(frame, index),
+                  phot_shape_text(expected).text, phot_shape_text(got).text);
+}
+
+static phot_tensor merge(const phot_merge_options *how, phot_tensor tuple) {
+    if (how->merge == PHOT_MERGE_TUPLE)
+        return tuple;
+    phot_tensor y = phot_member(tuple, 0);
+    if (how->merge == PHOT_MERGE_CONCAT)
+        return phot_concat(tuple, ph_axis_of(y, how->axis));
+    for (int64_t i = 1; i < phot_member_count(tuple); i++) {
+        phot_tensor next = phot_member(tuple, i);
+        y = how->merge == PHOT_MERGE_ADD   ? phot_add(y, next)
+            : how->merge == PHOT_MERGE_MUL ? phot_mul(y, next)
+                                           : phot_maximum(y, next);
+    }
+    return y;
+}
+
+static phot_tensor skip(phot_frame *frame, const phot_merge_options *how, phot_tensor x) {
+    phot_tensor y = chain_apply(frame, x);
+    if (how->merge != PHOT_MERGE_TUPLE)
+        expect_mergeable(frame, how, phot_child_count(frame) - 1, y, x);
+    return merge(how, phot_tuple(y, x));
+}
+
+static phot_tensor skip_apply(phot_frame *frame, phot_tensor x) {
+    return skip(frame, phot_frame_options(frame), x);
+}
+
+static phot_tensor residual_apply(phot_frame *frame, phot_tensor x) {
+    return skip(frame, &(phot_merge_options){.merge = PHOT_MERGE_ADD}, x);
+}
+
+/* Merges an output for each member of x if `by_member`, and otherwise one for each child. */
+static phot_tensor side_by_side(phot_frame *frame, const phot_merge_options *how, phot_tensor x,
+                                bool by_member) {
+    phot_context *ctx = phot_frame_context(frame);
+    int64_t count = by_member ? phot_member_count(x) : phot_child_count(frame);
+    phot_tensor few[16];
+    bool many = (size_t)count > sizeof few / sizeof *few;
+    phot_tensor *outputs = many ? calloc((size_t)count, sizeof *outputs) : few;
+    if (!outputs) {
+        phot_fail(ctx, PHOT_ERROR_MEMORY, "out of host memory");
+        return x;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int64_t child = phot_child_count(frame) > 1 ? i : 0;
+        outputs[i] = phot_apply_child(frame, child, by_member ? phot_member(x, i) : x);
+        if (how->merge != PHOT_MERGE_TUPLE)
+            expect_mergeable(frame, how, child, outputs[i], outputs[0]);
+    }
+    phot_tensor tuple = phot_tuple_of(ctx, count ? outputs : NULL, count);
+    if (many)
+        free(outputs);
+    return merge(how, tuple);
+}
+
+static phot_tensor branch_apply(phot_frame *frame, phot_tensor x) {
+    return side_by_side(frame, phot_frame_options(frame), x, false);
+}
+
+static phot_tensor maxout_apply(phot_frame *frame, phot_tensor x) {
+    return side_by_side(frame, &(phot_merge_options){.merge = PHOT_MERGE_MAX}, x, false);
+}
+
+static phot_tensor parallel_apply(phot_frame *frame, phot_tensor x) {
+    int64_t layers = phot_child_count(frame), inputs = phot_member_count(x);
+    if (layers > 1 && inputs != layers)
+        phot_fail(phot_frame_context(frame), PHOT_ERROR_SHAPE,
+                  "expected a tuple of %" PRId64 " inputs, one for each layer, but got %" PRId64
+                  "; to give every layer the same input, use branch",
+                  layers, inputs);
+    return side_by_side(frame, phot_frame_options(frame), x, true);
+}
+
+static phot_tensor repeated_apply(phot_frame *frame, phot_tensor x) {
+    phot_context *ctx = phot_frame_context(frame);
+    const phot_repeated_options *options = phot_frame_options(frame);
+    phot_scope scope = phot_scope_begin(ctx);
+    phot_tensor y = x;
+    for (int64_t i = 0; i < options->count && !phot_error(ctx); i++) {
+        y = phot_apply_child(frame, 0, options->inject ? phot_tuple(y, x) : y);
+        y = phot_scope_renew(scope, y);
+    }
+    return phot_scope_return(scope, y);
+}
+
+/* These are in no option table, so a description of the layer is marked as incomplete. */
+typedef struct function_options {
+    size_t size;
+    phot_function function;
+    void *user;
+} function_options;
+
+static void function_check(phot_context *ctx, const void *options) {
+    if (!((const function_options *)options)->function)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "function: it needs a C function, which only phot_function_layer can give it");
+}
+
+static phot_tensor function_apply(phot_frame *frame, phot_tensor x) {
+    const function_options *options = phot_frame_options(frame);
+    return options->function(x, options->user);
+}
+
+phot_layer *phot_function_layer(phot_context *ctx, phot_function function, void *user) {
+    return phot_layer_new(ctx, "function",
+                          &(function_options){sizeof(function_options), function, user});
+}
+
 static const phot_option chain_options[] = {
     PHOT_OPTION(phot_chain_options, layers, LAYERS, .help = "the layers, in order"),
     {0},
 };
 
-static const phot_layer_type chain_type = {
-    .size = sizeof(phot_layer_type),
-    .about = {"chain", "each layer's output is the next one's input",
-              PHOT_DEFAULTS(phot_chain_options, (.layers = NULL)), chain_options},
-    .apply = chain_apply,
+static const phot_option list_options[] = {
+    PHOT_OPTION(phot_chain_options, layers, LAYERS, .range = PHOT_REQUIRED, .help = "the layers"),
+    {0},
 };
 
-const phot_descriptor *const ph_container_layers[] = {&chain_type.about, NULL};
+static const phot_option merge_options[] = {
+    PHOT_OPTION(phot_merge_options, layers, LAYERS, .range = PHOT_REQUIRED, .help = "the layers"),
+    PHOT_OPTION(phot_merge_options, merge, CHOICE,
+                .choices = ((const char *const[]){"tuple", "concat", "add", "mul", "max", NULL}),
+                .help = "how the outputs become one"),
+    PHOT_OPTION(phot_merge_options, axis, INT, .help = "the axis of a concat"),
+    {0},
+};
+
+static const phot_option repeated_options[] = {
+    PHOT_OPTION(phot_repeated_options, layer, LAYER, .range = PHOT_REQUIRED,
+                .help = "the layer to repeat"),
+    PHOT_OPTION(phot_repeated_options, count, INT, .range = PHOT_POSITIVE,
+                .help = "how many times to apply it"),
+    PHOT_OPTION(phot_repeated_options, inject, BOOL,
+                .help = "give it the tuple (its last output, the original input)"),
+    {0},
+};
+
+#define LIST_DEFAULTS PHOT_DEFAULTS(phot_chain_options, (.layers = NULL))
+#define MERGE_DEFAULTS PHOT_DEFAULTS(phot_merge_options, PHOT_MERGE_DEFAULTS_)
+#define CONTAINER(name, help, defaults, options)                                           \
+    static const phot_layer_type name##_type = {.size = sizeof(phot_layer_type),           \
+                                                .about = {#name, help, defaults, options}, \
+                                                .apply = name##_apply}
+
+CONTAINER(chain, "each layer's output is the next one's input", LIST_DEFAULTS, chain_options);
+CONTAINER(residual, "the input plus the output of a chain", LIST_DEFAULTS, list_options);
+CONTAINER(maxout, "the maximum of the layers' outputs", LIST_DEFAULTS, list_options);
+CONTAINER(skip, "merges a chain's output and its input", MERGE_DEFAULTS, merge_options);
+CONTAINER(branch, "gives the input to each layer, and merges their outputs", MERGE_DEFAULTS,
+          merge_options);
+CONTAINER(parallel, "gives each input to its own layer, and merges their outputs", MERGE_DEFAULTS,
+          merge_options);
+CONTAINER(repeated, "applies one layer to its own output, with the same parameters each time",
+          PHOT_DEFAULTS(phot_repeated_options, (.inject = false)), repeated_options);
+
+static const phot_layer_type function_type = {
+    .size = sizeof(phot_layer_type),
+    .about = {"function", "a C function; a config cannot make one",
+              PHOT_DEFAULTS(function_options, (.function = NULL)), NULL},
+    .check = function_check,
+    .apply = function_apply,
+};
+
+const phot_descriptor *const ph_container_layers[] = {
+    &chain_type.about,    &residual_type.about, &skip_type.about,
+    &branch_type.about,   &parallel_type.about, &maxout_type.about,
+    &repeated_type.about, &function_type.about, NULL,
+};

@@ -49,11 +49,7 @@ static phot_frame child_frame(const phot_frame *frame, int64_t index) {
                         ph_path_join(frame->walk->ctx, frame->path, child->name)};
 }
 
-static void initialize(phot_frame *frame, phot_rng *rng, bool params) {
-    for (int64_t i = 0; i < frame->layer->child_count; i++) {
-        phot_frame child = child_frame(frame, i);
-        initialize(&child, rng, params);
-    }
+static void initialize_own(phot_frame *frame, phot_rng *rng, bool params) {
     const phot_layer_type *type = ph_layer_type_of(frame->layer);
     void (*init)(phot_frame *, phot_rng *) = params ? type->init_params : type->init_state;
     if (!init || ph_failed(frame->walk->ctx))
@@ -63,17 +59,25 @@ static void initialize(phot_frame *frame, phot_rng *rng, bool params) {
     visit_end(call, PHOT_NONE);
 }
 
+static void initialize(phot_frame *frame, phot_rng *rng, bool params) {
+    for (int64_t i = 0; i < frame->layer->child_count; i++) {
+        phot_frame child = child_frame(frame, i);
+        initialize(&child, rng, params);
+    }
+    initialize_own(frame, rng, params);
+}
+
 /* Returns whether the layer's children are still to be sized, which they are as it applies them. */
 static bool size(phot_frame *frame, phot_tensor x) {
     const phot_layer_type *type = ph_layer_type_of(frame->layer);
     if (type->infer)
         type->infer(frame->layer->base.options, x);
-    if (!type->init_params && !type->init_state)
-        return true;
+    for (int64_t i = 0; type->init_reads_children && i < frame->layer->child_count; i++)
+        phot_apply_child(frame, i, x);
     phot_rng rng = phot_rng_seed(0);
-    initialize(frame, &rng, true);
-    initialize(frame, &rng, false);
-    return false;
+    initialize_own(frame, &rng, true);
+    initialize_own(frame, &rng, false);
+    return !type->init_reads_children;
 }
 
 static phot_tensor apply(phot_frame *frame, phot_tensor x) {
@@ -217,11 +221,20 @@ int64_t phot_child_count(const phot_frame *frame) {
     return frame->layer->child_count;
 }
 
+static bool has_child(const phot_frame *frame, int64_t index) {
+    if (index >= 0 && index < frame->layer->child_count)
+        return true;
+    phot_fail(frame->walk->ctx, PHOT_ERROR_INDEX, "it has no child %" PRId64, index);
+    return false;
+}
+
+const char *phot_child_name(const phot_frame *frame, int64_t index) {
+    return has_child(frame, index) ? frame->layer->children[index].name : "";
+}
+
 phot_tensor phot_apply_child(phot_frame *frame, int64_t index, phot_tensor x) {
-    if (index < 0 || index >= frame->layer->child_count) {
-        phot_fail(frame->walk->ctx, PHOT_ERROR_INDEX, "it has no child %" PRId64, index);
+    if (!has_child(frame, index))
         return ph_inert(frame->walk->ctx);
-    }
     phot_frame child = child_frame(frame, index);
     return apply(&child, x);
 }

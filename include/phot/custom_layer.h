@@ -16,16 +16,18 @@ typedef struct phot_layer_type {
     phot_descriptor about;
     /** Checks what the options' ranges cannot, when a layer is made. Optional. */
     void (*check)(phot_context *ctx, const void *options);
-    /**
-     * Fills in the sizes left at zero from the input. Optional. Children are sized as they are
-     * applied, unless this type has an init function: then it calls phot_infer_sizes on them here.
-     */
+    /** Fills in the sizes left at zero from the input. Optional. Children size themselves. */
     void (*infer)(void *options, phot_tensor x);
     /** Calls phot_set_param for each parameter, after the children have theirs. Optional. */
     void (*init_params)(phot_frame *frame, phot_rng *rng);
     /** Calls phot_set_state likewise. Optional. */
     void (*init_state)(phot_frame *frame, phot_rng *rng);
     phot_tensor (*apply)(phot_frame *frame, phot_tensor x);
+    /**
+     * Set this if an init function reads the children's parameters or state. They must take this
+     * layer's own input, so that phot_infer_sizes can size them first.
+     */
+    bool init_reads_children;
 } phot_layer_type;
 
 /**
@@ -60,6 +62,9 @@ bool phot_is_training(phot_frame *frame);
 
 /** The number of children: the layers among the options, in the option table's order. */
 int64_t phot_child_count(const phot_frame *frame);
+
+/** A child's component in paths, as in "layer_1". It is "" if there is no such child. */
+const char *phot_child_name(const phot_frame *frame, int64_t index);
 
 /** Applies a child, with its own part of the parameters and state. */
 phot_tensor phot_apply_child(phot_frame *frame, int64_t index, phot_tensor x);

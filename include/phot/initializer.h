@@ -15,13 +15,16 @@ typedef enum phot_initializer {
     PHOT_KAIMING_NORMAL,
     PHOT_NORMAL,
     PHOT_ZEROS,
-    PHOT_ONES
+    PHOT_ONES,
+    PHOT_TRUNCATED_NORMAL, /**< the standard normal, within -2 and 2 */
+    PHOT_ORTHOGONAL /**< orthonormal rows or columns, as a matrix whose columns are the last axis */
 } phot_initializer;
 
 /** Their names in a config, as an option's `choices`. */
 #define PHOT_INITIALIZER_NAMES                                                                     \
     ((const char *const[]){"fan_in_uniform", "glorot_uniform", "glorot_normal", "kaiming_uniform", \
-                           "kaiming_normal", "normal", "zeros", "ones", NULL})
+                           "kaiming_normal", "normal", "zeros", "ones", "truncated_normal",        \
+                           "orthogonal", NULL})
 
 /** An f32 host tensor for a layer whose units have those numbers of inputs and outputs. */
 phot_tensor phot_initialize(phot_context *ctx, phot_rng *rng, phot_initializer initializer,

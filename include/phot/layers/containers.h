@@ -1,10 +1,18 @@
-/* Layers made of other layers. */
+/*
+ * Layers made of other layers. Several inputs or outputs travel as a tuple.
+ *
+ * Parameters and state  each child's, below its name or else layer_1, layer_2... by position
+ */
 #ifndef PHOT_LAYERS_CONTAINERS_H
 #define PHOT_LAYERS_CONTAINERS_H
 
+#include <phot/derivative.h>
 #include <phot/layer.h>
 
 PHOT_BEGIN_DECLS
+
+/** A list of layers, as an option's value. */
+#define PHOT_LAYERS(...) ((phot_layer *const[]){__VA_ARGS__, NULL})
 
 /** The options of a container that has only its children. */
 typedef struct phot_chain_options {
@@ -12,17 +20,72 @@ typedef struct phot_chain_options {
     phot_layer *const *layers; /**< ending in NULL */
 } phot_chain_options;
 
-/**
- * phot_chain(ctx, layer...): each layer's output is the next one's input.
- *
- * Parameters and state  each child's, below its name or else layer_1, layer_2... by position
- */
-#define phot_chain(ctx, ...)                                       \
-    PHOT_CALL_(phot_layer_new, (ctx, "chain"), phot_chain_options, \
-               .layers = PHOT_LAYERS(__VA_ARGS__))
+#define PHOT_CONTAINER_(name, ctx, ...) \
+    PHOT_CALL_(phot_layer_new, (ctx, name), phot_chain_options, .layers = PHOT_LAYERS(__VA_ARGS__))
 
-/** A list of layers, as an option's value. */
-#define PHOT_LAYERS(...) ((phot_layer *const[]){__VA_ARGS__, NULL})
+/** phot_chain(ctx, layer...): each layer's output is the next one's input. */
+#define phot_chain(ctx, ...) PHOT_CONTAINER_("chain", ctx, __VA_ARGS__)
+
+/** phot_residual(ctx, layer...): the input plus the chain's output, which has the same shape. */
+#define phot_residual(ctx, ...) PHOT_CONTAINER_("residual", ctx, __VA_ARGS__)
+
+/** phot_maxout(ctx, layer...): the elementwise maximum of the layers' outputs for one input. */
+#define phot_maxout(ctx, ...) PHOT_CONTAINER_("maxout", ctx, __VA_ARGS__)
+
+/** How several outputs become one. Nothing broadcasts: their shapes must agree. */
+typedef enum phot_merge {
+    PHOT_MERGE_TUPLE,
+    PHOT_MERGE_CONCAT, /**< along `axis` */
+    PHOT_MERGE_ADD,
+    PHOT_MERGE_MUL,
+    PHOT_MERGE_MAX
+} phot_merge;
+
+/** The options of a container that merges outputs. */
+typedef struct phot_merge_options {
+    size_t size;
+    phot_layer *const *layers; /**< ending in NULL */
+    phot_merge merge;          /**< PHOT_MERGE_CONCAT by default */
+    int64_t axis;              /**< the last by default */
+} phot_merge_options;
+
+#define PHOT_MERGE_DEFAULTS_ (.merge = PHOT_MERGE_CONCAT, .axis = -1)
+
+/** phot_branch: gives the whole input to each layer, and merges their outputs. */
+#define phot_branch(...) \
+    PHOT_NEW(phot_layer_new, "branch", phot_merge_options, PHOT_MERGE_DEFAULTS_, __VA_ARGS__, )
+
+/**
+ * phot_parallel: gives each member of a tuple to its own layer, and merges their outputs. A lone
+ * layer takes every member in turn, with the same parameters.
+ */
+#define phot_parallel(...) \
+    PHOT_NEW(phot_layer_new, "parallel", phot_merge_options, PHOT_MERGE_DEFAULTS_, __VA_ARGS__, )
+
+/** phot_skip: applies the layers as a chain, and merges its output and then its input. */
+#define phot_skip(...) \
+    PHOT_NEW(phot_layer_new, "skip", phot_merge_options, PHOT_MERGE_DEFAULTS_, __VA_ARGS__, )
+
+/**
+ * phot_repeated: applies one layer to its own output, with the same parameters each time.
+ *
+ * Parameters and state  the layer's, below its name or else "layer"
+ */
+typedef struct phot_repeated_options {
+    size_t size;
+    phot_layer *layer;
+    bool inject;   /**< the layer takes the tuple (its last output, the original input) */
+    int64_t count; /**< of applications */
+} phot_repeated_options;
+
+#define phot_repeated(...) \
+    PHOT_NEW(phot_layer_new, "repeated", phot_repeated_options, (.inject = false), __VA_ARGS__, )
+
+/**
+ * A layer that returns function(x, user). A checkpoint cannot hold the function, so load such a
+ * model's weights into one that the program has built.
+ */
+phot_layer *phot_function_layer(phot_context *ctx, phot_function function, void *user);
 
 PHOT_END_DECLS
 

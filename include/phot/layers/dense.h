@@ -27,6 +27,44 @@ typedef struct phot_dense_options {
 #define phot_dense(...) \
     PHOT_NEW(phot_layer_new, "dense", phot_dense_options, PHOT_DENSE_DEFAULTS_, __VA_ARGS__, )
 
+/**
+ * phot_scale: activation(x * weight + bias), element by element.
+ *
+ * Input       [..., in]
+ * Output      the same shape
+ * Parameters  weight [in] and bias [in], which by default start at one and zero
+ */
+typedef struct phot_scale_options {
+    size_t size;
+    int64_t in; /**< zero leaves it to phot_infer_sizes */
+    bool bias;
+    phot_activation activation;
+    phot_initializer init_weight, init_bias;
+} phot_scale_options;
+
+#define PHOT_SCALE_DEFAULTS_ (.bias = true, .init_weight = PHOT_ONES, .init_bias = PHOT_ZEROS)
+#define phot_scale(...) \
+    PHOT_NEW(phot_layer_new, "scale", phot_scale_options, PHOT_SCALE_DEFAULTS_, __VA_ARGS__, )
+
+/**
+ * phot_bilinear: output k is activation(a weight[:, :, k] b + bias[k]).
+ *
+ * Input       the tuple (a [..., in], b [..., in2]), or one tensor as both
+ * Output      [..., out]
+ * Parameters  weight [in, in2, out], bias [out]
+ */
+typedef struct phot_bilinear_options {
+    size_t size;
+    int64_t in, in2; /**< zero leaves them to phot_infer_sizes */
+    int64_t out;
+    bool bias;
+    phot_activation activation;
+    phot_initializer init_weight, init_bias;
+} phot_bilinear_options;
+
+#define phot_bilinear(...) \
+    PHOT_NEW(phot_layer_new, "bilinear", phot_bilinear_options, PHOT_DENSE_DEFAULTS_, __VA_ARGS__, )
+
 PHOT_END_DECLS
 
 #endif

@@ -1,6 +1,100 @@
+/*
+ * Normalisation layers. All but weight norm give
+ * activation((x - mean) / sqrt(variance + eps) * scale + bias), as one fused op.
+ *
+ * Input       [..., in]
+ * Output      the same shape
+ * Parameters  scale [in] and bias [in], which start at one and zero; none unless `affine`
+ */
 #ifndef PHOT_LAYERS_NORMALIZATION_H
 #define PHOT_LAYERS_NORMALIZATION_H
 
 #include <phot/layer.h>
+
+PHOT_BEGIN_DECLS
+
+/** The fields that the options of these layers begin with. */
+#define PHOT_NORM_FIELDS_                                   \
+    size_t size;                                            \
+    phot_activation activation;                             \
+    bool affine; /**< whether there are parameters */       \
+    bool bias;   /**< whether a bias is among them */       \
+    int64_t in;  /**< zero leaves it to phot_infer_sizes */ \
+    double eps;
+
+typedef struct phot_norm_options {
+    PHOT_NORM_FIELDS_
+} phot_norm_options;
+
+/** phot_layer_norm: the moments are those of the last axis. */
+#define PHOT_NORM_DEFAULTS_ (.affine = true, .bias = true, .eps = 1e-5)
+#define phot_layer_norm(...) \
+    PHOT_NEW(phot_layer_new, "layer_norm", phot_norm_options, PHOT_NORM_DEFAULTS_, __VA_ARGS__, )
+
+/** phot_rms_norm: as layer norm, with the mean taken to be zero. By default it has no bias. */
+#define PHOT_RMS_NORM_DEFAULTS_ (.affine = true, .eps = 1.1920928955078125e-7)
+#define phot_rms_norm(...) \
+    PHOT_NEW(phot_layer_new, "rms_norm", phot_norm_options, PHOT_RMS_NORM_DEFAULTS_, __VA_ARGS__, )
+
+/**
+ * phot_instance_norm: the moments are those of each channel of each sample. By default it is not
+ * affine.
+ *
+ * Input  [batch, spatial..., in]
+ */
+#define PHOT_INSTANCE_NORM_DEFAULTS_ (.bias = true, .eps = 1e-5)
+#define phot_instance_norm(...)                                                                \
+    PHOT_NEW(phot_layer_new, "instance_norm", phot_norm_options, PHOT_INSTANCE_NORM_DEFAULTS_, \
+             __VA_ARGS__, )
+
+/**
+ * phot_group_norm: the moments are those of each group of adjacent channels of each sample.
+ *
+ * Input  [batch, ..., in]
+ */
+typedef struct phot_group_norm_options {
+    PHOT_NORM_FIELDS_
+    int64_t groups;
+} phot_group_norm_options;
+
+#define phot_group_norm(...)                                                             \
+    PHOT_NEW(phot_layer_new, "group_norm", phot_group_norm_options, PHOT_NORM_DEFAULTS_, \
+             __VA_ARGS__, )
+
+/**
+ * phot_batch_norm: the moments are those of each channel: over the batch in training mode, which
+ * needs at least two values of each, and their running averages in test mode.
+ *
+ * Input  [batch, ..., in]
+ * State  running_mean [in], running_var [in] (unbiased), training
+ */
+typedef struct phot_batch_norm_options {
+    PHOT_NORM_FIELDS_
+    double momentum; /**< a batch's weight in the running averages */
+} phot_batch_norm_options;
+
+#define PHOT_BATCH_NORM_DEFAULTS_ (.affine = true, .bias = true, .eps = 1e-5, .momentum = 0.1)
+#define phot_batch_norm(...)                                                                   \
+    PHOT_NEW(phot_layer_new, "batch_norm", phot_batch_norm_options, PHOT_BATCH_NORM_DEFAULTS_, \
+             __VA_ARGS__, )
+
+/**
+ * phot_weight_norm: applies a layer with one of its parameters, w [..., out], replaced by
+ * scale * w / |w|, where the norm is over every axis but the last.
+ *
+ * Parameters  scale [out], which starts at |w|; the layer's, below its name or else "layer"
+ */
+typedef struct phot_weight_norm_options {
+    size_t size;
+    phot_layer *layer;
+    const char *parameter; /**< its path in the layer; "weight" by default */
+} phot_weight_norm_options;
+
+#define PHOT_WEIGHT_NORM_DEFAULTS_ (.parameter = "weight")
+#define phot_weight_norm(...)                                                                     \
+    PHOT_NEW(phot_layer_new, "weight_norm", phot_weight_norm_options, PHOT_WEIGHT_NORM_DEFAULTS_, \
+             __VA_ARGS__, )
+
+PHOT_END_DECLS
 
 #endif

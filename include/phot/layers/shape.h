@@ -14,6 +14,20 @@ PHOT_BEGIN_DECLS
  */
 #define phot_flatten(ctx) phot_layer_new(ctx, "flatten", NULL)
 
+/**
+ * phot_reshape_layer: gives each sample another shape.
+ *
+ * Input   [batch, ...]
+ * Output  [batch, shape...]
+ */
+typedef struct phot_reshape_options {
+    size_t size;
+    phot_shape shape; /**< without the batch; one size may be -1, to be inferred */
+} phot_reshape_options;
+
+#define phot_reshape_layer(...) \
+    PHOT_NEW(phot_layer_new, "reshape", phot_reshape_options, (.shape = {0}), __VA_ARGS__, )
+
 PHOT_END_DECLS
 
 #endif

@@ -1,0 +1,63 @@
+/* What the two layouts of the normalisation kernels share. norm.c divides the work. */
+#ifndef PH_DEVICE_CPU_SETS_NORM_H
+#define PH_DEVICE_CPU_SETS_NORM_H
+
+#include "device/cpu/simd/simd.h"
+#include "device/norm.h"
+
+#define ph_norm_rows PH_IN_SET(ph_norm_rows)
+#define ph_norm_channels PH_IN_SET(ph_norm_channels)
+#define ph_norm_any_activation PH_IN_SET(ph_norm_any_activation)
+#define ph_norm_any_pull PH_IN_SET(ph_norm_any_pull)
+
+enum { PH_NORM_SPARE_ROWS = 4 };
+
+/* A run of samples, and scratch for it in rows of `width` elements, which begin as zeros. */
+typedef struct ph_norm_share {
+    const ph_normalize_args *args;
+    const ph_normalize_grad_args *grad; /* NULL in the forward pass */
+    ph_range samples;
+    ph_cpu *cpu;
+    int64_t parts; /* tasks for one sample; more than one only on the calling thread */
+    int64_t width; /* the channels, rounded up to whole vectors */
+    const ph_real *scale, *bias;
+    double *totals; /* two rows, to add the bias's and the scale's gradients to */
+    double *sums;   /* two rows for each part */
+    ph_real *spare; /* PH_NORM_SPARE_ROWS rows */
+} ph_norm_share;
+
+/* For samples of one position and one group. */
+void ph_norm_rows(const ph_norm_share *share);
+/* For any others. */
+void ph_norm_channels(const ph_norm_share *share);
+
+ph_vec ph_norm_any_activation(phot_activation activation, ph_vec z);
+ph_vec ph_norm_any_pull(phot_activation activation, ph_vec g, ph_vec z);
+
+/* Calls function(activation, ...), with a constant for the activations that cost less than a call.
+ */
+#define PH_NORM_SPECIALIZE(function, activation, ...)                     \
+    ((activation) == PHOT_IDENTITY ? function(PHOT_IDENTITY, __VA_ARGS__) \
+     : (activation) == PHOT_RELU   ? function(PHOT_RELU, __VA_ARGS__)     \
+                                   : function(activation, __VA_ARGS__))
+
+PH_INLINE ph_vec ph_norm_activate(phot_activation activation, ph_vec z) {
+    if (activation == PHOT_IDENTITY)
+        return z;
+    return activation == PHOT_RELU ? ph_vec_relu(z) : ph_norm_any_activation(activation, z);
+}
+
+/* g times the activation's slope at z. */
+PH_INLINE ph_vec ph_norm_pull(phot_activation activation, ph_vec g, ph_vec z) {
+    if (activation == PHOT_IDENTITY)
+        return g;
+    return activation == PHOT_RELU ? ph_vec_relu_grad(g, z) : ph_norm_any_pull(activation, g, z);
+}
+
+/* Vector sums stay short, and long ones go on in doubles. */
+PH_INLINE void ph_norm_add_lanes(double *sums, ph_vec terms) {
+    for (int lane = 0; lane < PH_LANES; lane++)
+        sums[lane] += terms[lane];
+}
+
+#endif
