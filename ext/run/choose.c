@@ -44,7 +44,7 @@ static void choose_length(ph_plan *plan) {
     int64_t batches = rows / settings->batch_size + 1;
     settings->epochs = clamp(WANTED_STEPS / batches, FEWEST_EPOCHS, MOST_EPOCHS);
     if (settings->patience == PH_UNSET && plan->validation.learner)
-        settings->patience = clamp(settings->epochs / 10, 5, MOST_EPOCHS);
+        settings->patience = clamp(settings->epochs / 20, 5, MOST_EPOCHS);
 }
 
 static void record_loop(const ph_plan *plan) {

@@ -117,9 +117,18 @@ json_t *ph_learner_record(const ph_learner *learner) {
     return ph_json_made(learner->ctx, record);
 }
 
-/* A C program's record may be any text, which then says nothing. */
+json_t *ph_parse_record(phot_context *ctx, const char *text) {
+    if (!text)
+        return NULL;
+    json_error_t error = {0};
+    json_t *record = json_loads(text, 0, &error);
+    /* Jansson gives most failed allocations no message. */
+    enum json_error_code code = json_error_code(&error);
+    return code == json_error_out_of_memory || !*error.text ? ph_json_made(ctx, record) : record;
+}
+
 static void read_record(ph_learner *learner, const char *text) {
-    json_t *record = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *record = ph_parse_record(learner->ctx, text);
     const json_t *loss = json_object_get(record, "loss");
     if (json_is_object(loss) || json_is_string(loss))
         learner->loss = ph_component_from_json(learner->ctx, &ph_losses, loss, NULL);

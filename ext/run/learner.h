@@ -34,6 +34,10 @@ void ph_learner_close(ph_learner *learner);
 /* What ph_learner_load needs beyond the checkpoint's own fields, to go in its record. */
 json_t *ph_learner_record(const ph_learner *learner);
 
+/* A new reference to a checkpoint's record. NULL if it is not JSON, as a C program's need not be.
+ */
+json_t *ph_parse_record(phot_context *ctx, const char *text);
+
 /* The name of the loss that suits targets like y. NULL for a tuple, whose members each have one. */
 const char *ph_usual_loss(phot_tensor y);
 

@@ -85,7 +85,7 @@ static void resume(ph_run *run) {
     ph_file_path file = ph_folder_file(&run->folder, PH_CHECKPOINT_FILE);
     const phot_checkpoint *saved = phot_load(run->ctx, file.text);
     phot_free(saved->preprocessing);
-    json_t *record = saved->record ? json_loads(saved->record, 0, NULL) : NULL;
+    json_t *record = ph_parse_record(run->ctx, saved->record);
     json_t *identity = json_object_get(record, "identity");
     if (identity)
         ph_require_same_identity(run->ctx, file.text, identity, run->identity);

@@ -27,7 +27,7 @@ static void save_identity(int64_t width) {
     phot_layer *model = phot_chain(ctx, phot_dense(ctx, .in = width, .out = width, .bias = false));
     phot_tree *params = phot_tree_new(ctx);
     phot_tree_set(params, "layer_1.weight", phot_eye(ctx, width));
-    phot_save(ctx, "identity.h5", .model = model, .params = params);
+    phot_save(ctx, "identity.h5", .model = model, .params = params, .record = "{not JSON");
 }
 
 static void expect_near(const phot_tree *results, const char *name, double wanted) {
