@@ -8,30 +8,32 @@
 enum { FIRST_CODE = 256 };
 
 static const struct flag {
-    const char *name, *value, *help;
     char letter;
+    const char *name, *value, *help;
 } flags[PH_FLAG_COUNT] = {
-    [PH_FLAG_SET] = {"set", "KEY=VALUE", "change the config, as in train.epochs=3; may repeat"},
-    [PH_FLAG_OUTPUT] = {"output", "PATH", NULL, 'o'},
-    [PH_FLAG_RESUME] = {"resume", NULL, "go on from the output folder's checkpoint, if it has one"},
-    [PH_FLAG_OVERWRITE] = {"overwrite", NULL, "replace the run that is in the output folder"},
-    [PH_FLAG_JSON] = {"json", NULL, "print the results as one JSON object"},
-    [PH_FLAG_QUIET] = {"quiet", NULL, "print no progress and no notes", 'q'},
-    [PH_FLAG_DEVICE] = {"device", "NAME", "auto, cpu, cuda or cuda:N"},
-    [PH_FLAG_KEEP] = {"keep", "COLUMN", "copy a column of the input to the output; may repeat"},
-    [PH_FLAG_TARGET] = {"target", "COLUMN", "the column to predict; may repeat"},
-    [PH_FLAG_DROP] = {"drop", "COLUMN", "leave a column out; may repeat"},
-    [PH_FLAG_TYPES] = {"types", "COLUMN=TYPE", "number, category, date or drop; may repeat"},
-    [PH_FLAG_TASK] = {"task", "TASK", "classification or regression"},
-    [PH_FLAG_VALIDATION] = {"validation", "SHARE", "the share of rows to hold out (0.2)"},
-    [PH_FLAG_SPLIT] = {"split", "HOW=COLUMN",
+    [PH_FLAG_SET] = {0, "set", "KEY=VALUE", "change the config, as in train.epochs=3; may repeat"},
+    [PH_FLAG_OUTPUT] = {'o', "output", "PATH", NULL},
+    [PH_FLAG_RESUME] = {0, "resume", NULL,
+                        "go on from the output folder's checkpoint, if it has one"},
+    [PH_FLAG_OVERWRITE] = {0, "overwrite", NULL, "replace the run that is in the output folder"},
+    [PH_FLAG_JSON] = {0, "json", NULL, "print the results as one JSON object"},
+    [PH_FLAG_QUIET] = {'q', "quiet", NULL, "print no progress and no notes"},
+    [PH_FLAG_DEVICE] = {0, "device", "NAME", "auto, cpu, cuda or cuda:N"},
+    [PH_FLAG_KEEP] = {0, "keep", "COLUMN", "copy a column of the input to the output; may repeat"},
+    [PH_FLAG_TARGET] = {0, "target", "COLUMN", "the column to predict; may repeat"},
+    [PH_FLAG_DROP] = {0, "drop", "COLUMN", "leave a column out; may repeat"},
+    [PH_FLAG_TYPES] = {0, "types", "COLUMN=TYPE", "number, category, date or drop; may repeat"},
+    [PH_FLAG_TASK] = {0, "task", "TASK", "classification or regression"},
+    [PH_FLAG_VALIDATION] = {0, "validation", "SHARE", "the share of rows to hold out (0.2)"},
+    [PH_FLAG_SPLIT] = {0, "split", "HOW=COLUMN",
                        "hold out the latest rows (time) or whole groups (group)"},
-    [PH_FLAG_DELIMITER] = {"delimiter", "CHAR", "one character, or comma, semicolon, tab or space"},
-    [PH_FLAG_DECIMAL] = {"decimal", "CHAR", "the decimal mark: . or ,"},
-    [PH_FLAG_ENCODING] = {"encoding", "NAME", "such as utf-8, utf-16 or windows-1252"},
-    [PH_FLAG_DATE_FORMAT] = {"date-format", "FORMAT", "such as %d/%m/%Y"},
-    [PH_FLAG_NA] = {"na", "TEXT", "a cell that stands for no value; may repeat"},
-    [PH_FLAG_HELP] = {"help", NULL, "print this", 'h'}};
+    [PH_FLAG_DELIMITER] = {0, "delimiter", "CHAR",
+                           "one character, or comma, semicolon, tab or space"},
+    [PH_FLAG_DECIMAL] = {0, "decimal", "CHAR", "the decimal mark: . or ,"},
+    [PH_FLAG_ENCODING] = {0, "encoding", "NAME", "such as utf-8, utf-16 or windows-1252"},
+    [PH_FLAG_DATE_FORMAT] = {0, "date-format", "FORMAT", "such as %d/%m/%Y"},
+    [PH_FLAG_NA] = {0, "na", "TEXT", "a cell that stands for no value; may repeat"},
+    [PH_FLAG_HELP] = {'h', "help", NULL, "print this"}};
 
 static bool takes(const ph_command *command, int flag) {
     return (command->flags | PH_FLAG(HELP)) & 1U << flag;

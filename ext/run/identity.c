@@ -83,9 +83,9 @@ static json_t *optimizer_identity(phot_context *ctx, json_t *optimizer) {
 json_t *ph_run_identity(const ph_plan *plan) {
     const ph_settings *s = &plan->settings;
     const ph_learner *learner = &plan->learner;
-    json_t *loop = json_pack("{sIsIsbsbsI}", "batch_size", (json_int_t)s->batch_size, "seed",
-                             (json_int_t)s->seed, "shuffle", s->shuffle, "drop_last", s->drop_last,
-                             "accumulate", (json_int_t)s->accumulate);
+    json_t *loop = json_pack("{sIsIsbsI}", "batch_size", (json_int_t)s->batch_size, "seed",
+                             (json_int_t)s->seed, "shuffle", s->shuffle, "accumulate",
+                             (json_int_t)s->accumulate);
     json_t *data = json_pack("{sososo}", "train", examples_identity(&plan->train), "validation",
                              examples_identity(&plan->validation), "preprocessing",
                              preprocessing_identity(learner->preprocessing));
@@ -96,7 +96,9 @@ json_t *ph_run_identity(const ph_plan *plan) {
                                  optimizer_identity(learner->ctx, s->optimizer.json), "freeze",
                                  json_object_get(plan->resolved, "freeze"), "model",
                                  ph_component_to_json(learner->model, PH_CHANGED_OPTIONS));
-    return ph_json_made(learner->ctx, identity);
+    /* Last, because a change to the data or the model may have changed it. */
+    ph_json_put(learner->ctx, identity, "train.drop_last", json_boolean(s->drop_last));
+    return identity;
 }
 
 static bool have_same_keys(json_t *a, const json_t *b) {

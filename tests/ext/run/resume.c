@@ -12,13 +12,17 @@
 
 #include "tests/ext/run/workspace.h"
 
+/* 73 rows are left for training, so an epoch's last batch would have one row. */
 static const char CONFIG[] = BLOBS "  validation: 0.25\n"
                                    "model:\n"
                                    "  - dense: {out: 16}\n"
+                                   "  - batch_norm\n"
+                                   "  - relu\n"
+                                   "  - dropout: {rate: 0.2}\n"
                                    "  - dense: {out: 3}\n"
                                    "optimizer: {adam: {lr: 0.02}}\n"
                                    "schedule: cosine\n"
-                                   "train: {epochs: 4, batch_size: 13, checkpoint_every: 4}\n"
+                                   "train: {epochs: 4, batch_size: 12, checkpoint_every: 4}\n"
                                    "threads: 1\n";
 enum { STEPS = 4 * 6 };
 
@@ -155,10 +159,11 @@ Test(resume, a_changed_run_is_refused_with_the_difference) {
     static const char *const cases[][3] = {
         {"model.0.dense.out", "8", "0.dense.out differs. It was 16 and is now 8"},
 
+        {"model.2", "tanh", "model.2 differs"},
         {"data.train.x", "other.npy", "data.train.inputs_digest differs"},
         {"data.validation", "0.5", "data.train.rows differs"},
         {"data.divide_by", "2", "data.preprocessing"},
-        {"train.batch_size", "8", "train.batch_size differs. It was 13 and is now 8"},
+        {"train.batch_size", "8", "train.batch_size differs. It was 12 and is now 8"},
         {"train.seed", "3", "train.seed"},
         {"dtype", "f64", "dtype"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
