@@ -1,3 +1,11 @@
 #include "device/spatial.h"
 
-const ph_spatial_kernels ph_cpu_spatial = {0};
+#include "device/cpu/dispatch.h"
+
+typedef ph_pool_args ph_unpool_args;
+
+PH_DISPATCH(conv)
+PH_DISPATCH(pool)
+PH_DISPATCH(unpool)
+
+const ph_spatial_kernels ph_cpu_spatial = {ph_cpu_conv, ph_cpu_pool, ph_cpu_unpool};

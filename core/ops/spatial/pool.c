@@ -1,0 +1,172 @@
+/* Pooling: the maximum as a selection, the mean as a linear op, and Lp from the mean. */
+#include <math.h>
+
+#include "core/object.h"
+#include "core/ops/spatial/spatial.h"
+
+enum { X, WINNERS };
+
+static phot_shape pooled_shape(const ph_pool_attributes *attributes) {
+    return ph_features_shape(&attributes->windows, attributes->rank, attributes->windows.channels);
+}
+
+/* Pools `in`, or applies the transpose to it. */
+static ph_value *compute(const ph_call *call, const ph_value *in, bool transposed) {
+    const ph_pool_attributes *attributes = call->attributes;
+    phot_shape shape = transposed ? ph_image_shape(&attributes->windows, attributes->rank)
+                                  : pooled_shape(attributes);
+    ph_value *out = ph_array_new(call->site, in->view.dtype, &shape);
+    if (!out || shape.dims[0] == 0)
+        return out;
+    ph_pool_args args = {.dtype = in->view.dtype,
+                         .kind = attributes->kind,
+                         .windows = attributes->windows,
+                         .image = (transposed ? out : in)->view.data,
+                         .pooled = (transposed ? in : out)->view.data,
+                         .winners = call->count > WINNERS ? call->in[WINNERS]->view.data : NULL};
+    return ph_keep_if(transposed ? PH_LAUNCH(call->site, spatial->unpool, &args, call->op->name)
+                                 : PH_LAUNCH(call->site, spatial->pool, &args, call->op->name),
+                      out);
+}
+
+static ph_value *run_pool(ph_call *call) {
+    return compute(call, call->in[X], call->op == &ph_mean_unpool_op);
+}
+
+static void max_backward(const ph_call *call, ph_value *y, ph_value *g, ph_value **gradients) {
+    (void)y;
+    gradients[X] = compute(call, g, true);
+}
+
+/* Where each winner lies in the flattened image. */
+static phot_tensor winning_elements(const ph_saved *saved) {
+    const ph_pool_attributes *attributes = saved->attributes;
+    phot_tensor winners = phot_cast(saved->in[WINNERS], PHOT_I64);
+    int64_t batch = attributes->windows.axes[0].count, channels = attributes->windows.channels;
+    if (batch == 0)
+        return winners;
+    phot_shape first_pixel = {attributes->rank + 2, {batch, 1, 1, 1, 1}};
+    first_pixel.dims[attributes->rank + 1] = channels;
+    double elements = (double)phot_count(saved->in[X]);
+    phot_tensor samples =
+        phot_arange(saved->ctx, 0, elements, elements / (double)batch, .like = winners);
+    phot_tensor starts = phot_add(phot_unsqueeze(samples, 1),
+                                  phot_arange(saved->ctx, 0, (double)channels, 1, .like = winners));
+    return phot_add(phot_mul(winners, channels), phot_reshape(starts, first_pixel));
+}
+
+static phot_tensor max_pick(const ph_saved *saved, phot_tensor t) {
+    return ph_gather(phot_reshape(t, PHOT_SHAPE(phot_count(t))), 0, winning_elements(saved));
+}
+
+static phot_tensor max_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    phot_tensor x = saved->in[input];
+    return phot_reshape(ph_scatter_add(g, 0, winning_elements(saved), phot_count(x)),
+                        phot_shape_of(x));
+}
+
+static phot_tensor mean_transpose(const ph_saved *saved, int input, phot_tensor g) {
+    (void)input;
+    const ph_op *other = saved->op == &ph_mean_pool_op ? &ph_mean_unpool_op : &ph_mean_pool_op;
+    return ph_apply(other, saved->attributes, &g, 1);
+}
+
+#define POOLING .attributes_size = sizeof(ph_pool_attributes), .contiguous = true, .run = run_pool
+
+const ph_op ph_max_pool_op = {.name = "max_pool",
+                              .kind = PH_SELECTION,
+                              POOLING,
+                              .reads = {PH_INPUT(WINNERS)},
+                              .transpose = max_transpose,
+                              .pick = max_pick,
+                              .fused_backward = max_backward};
+
+const ph_op ph_mean_pool_op = {
+    .name = "mean_pool", .kind = PH_LINEAR, POOLING, .transpose = mean_transpose};
+
+const ph_op ph_mean_unpool_op = {
+    .name = "mean_unpool", .kind = PH_LINEAR, POOLING, .transpose = mean_transpose};
+
+static phot_tensor max_pool(phot_tensor x, const ph_pool_attributes *attributes) {
+    const ph_value *value = ph_value_of(x, "pool");
+    if (!value || !value->tracked)
+        return ph_apply(&ph_max_pool_op, attributes, &x, 1);
+    const ph_slide *axes = attributes->windows.axes;
+    phot_dtype dtype = value->view.dtype == PHOT_F32 ? PHOT_I32 : PHOT_I64;
+    if (dtype == PHOT_I32 && axes[1].length * axes[2].length * axes[3].length > INT32_MAX)
+        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "pool: a sample of %s has 2^31 pixels or more",
+                  ph_describe(value).text);
+    phot_shape shape = pooled_shape(attributes);
+    phot_tensor winners = ph_handle(x.ctx, ph_array_new(value->site, dtype, &shape));
+    return ph_apply(&ph_max_pool_op, attributes, (phot_tensor[]){x, winners}, 2);
+}
+
+/* As in PyTorch, the sum is the mean times the kernel's size, also where a window overhangs. */
+static phot_tensor lp_pool(phot_tensor x, const ph_pool_attributes *attributes, double power) {
+    double taps = 1;
+    for (int axis = 0; axis < PH_WINDOW_AXES; axis++)
+        taps *= (double)attributes->windows.axes[axis].kernel;
+    if (taps == 0)
+        phot_fail(x.ctx, PHOT_ERROR_ARGUMENT, "pool: Lp pooling takes `kernel`, not `out`");
+    if (power <= 0 || !isfinite(power))
+        phot_fail(x.ctx, PHOT_ERROR_ARGUMENT, "pool: `power` must be positive, not %g", power);
+    phot_tensor powers = power == 2 ? phot_square(x) : phot_pow(x, power);
+    phot_tensor sum = phot_mul(taps, ph_apply(&ph_mean_pool_op, attributes, &powers, 1));
+    phot_tensor zero = phot_equal(sum, 0), safe = phot_where(zero, 1, sum);
+    return phot_where(zero, 0, power == 2 ? phot_sqrt(safe) : phot_pow(safe, 1 / power));
+}
+
+static bool every_window_has_a_tap(const ph_window_request *request, const ph_windows *windows) {
+    for (const ph_slide *slide = windows->axes + 1; slide < windows->axes + PH_WINDOW_AXES; slide++)
+        for (int64_t i = 0; slide->before + slide->after > 0 && i < slide->count; i++)
+            if (ph_taps_of(slide, i).count == 0) {
+                phot_fail(request->ctx, PHOT_ERROR_SHAPE,
+                          "pool: with the input %s, a window holds nothing but padding",
+                          phot_shape_text(request->input).text);
+                return false;
+            }
+    return true;
+}
+
+static bool find_windows(phot_tensor x, const phot_pool_options *options, ph_windows *windows) {
+    ph_window_request request;
+    if (!ph_request_windows(&request, x, "pool"))
+        return false;
+    bool slides = options->kernel.rank || options->stride.rank || options->dilation.rank ||
+                  options->padding.rank || options->same || options->ceil_mode;
+    if (options->out.rank ? slides : !options->kernel.rank) {
+        phot_fail(x.ctx, PHOT_ERROR_ARGUMENT, "pool: give either `kernel` or `out` alone");
+        return false;
+    }
+    if (options->out.rank)
+        return ph_adaptive_windows(&request, options->out, windows);
+    request.kernel = options->kernel;
+    request.stride = options->stride.rank ? options->stride : options->kernel;
+    request.dilation = options->dilation;
+    request.padding = options->padding;
+    request.same = options->same;
+    request.ceil_mode = options->ceil_mode;
+    return ph_windows_over(&request, windows) && every_window_has_a_tap(&request, windows);
+}
+
+phot_tensor(phot_pool)(phot_tensor x, phot_pooling pooling, const phot_pool_options *options) {
+    phot_pool_options given = {0};
+    ph_pool_attributes attributes = {.rank = phot_rank(x) - 2};
+    if (!ph_overlay_options(x.ctx, &given, sizeof given, options, "pool") ||
+        !find_windows(x, &given, &attributes.windows))
+        return ph_inert(x.ctx);
+    attributes.kind = pooling == PHOT_MAX_POOL ? PH_POOL_MAX
+                      : given.skip_padding     ? PH_POOL_INNER_MEAN
+                                               : PH_POOL_MEAN;
+    phot_scope scope = phot_scope_begin(x.ctx);
+    phot_tensor y = PHOT_NONE;
+    if (pooling == PHOT_MAX_POOL)
+        y = max_pool(x, &attributes);
+    else if (pooling == PHOT_MEAN_POOL)
+        y = ph_apply(&ph_mean_pool_op, &attributes, &x, 1);
+    else if (pooling == PHOT_LP_POOL)
+        y = lp_pool(x, &attributes, given.power == 0 ? 2 : given.power);
+    else
+        phot_fail(x.ctx, PHOT_ERROR_ARGUMENT, "%d is not a kind of pooling", (int)pooling);
+    return phot_scope_return(scope, y);
+}
