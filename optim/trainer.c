@@ -4,15 +4,18 @@
 #include <phot/trainer.h>
 
 #include "core/tensor.h"
-#include "optim/optimizer.h"
+#include "optim/freeze.h"
+#include "optim/lbfgs.h"
 
 struct phot_trainer {
     ph_object object;
     phot_layer *model;
     phot_optimizer *optimizer;
     phot_trainer_options options;
-    phot_tree *params, *state, *optimizer_state;
-    ph_belongings trees; /* owns those three */
+    ph_tree *params, *state, *optimizer_state;
+    ph_tree *free_part;  /* of the parameters; `params` itself if none is frozen */
+    ph_belongings trees; /* owns those four */
+    ph_updater updater;
     phot_step step;
     ph_belongings computed, applied; /* own the step's results */
 };
@@ -22,6 +25,7 @@ static void destroy_trainer(void *object) {
     phot_context *ctx = self->object.ctx;
     ph_belongings_release(ctx, &self->applied);
     ph_belongings_release(ctx, &self->computed);
+    ph_updater_close(&self->updater);
     ph_belongings_release(ctx, &self->trees);
     ph_object_release(self->model);
     ph_object_release(self->optimizer);
@@ -59,17 +63,21 @@ phot_trainer *(phot_trainer_new)(phot_layer *model, phot_tree *params, phot_tree
     ph_object_retain(chosen.loss);
 
     phot_scope scope = phot_scope_begin(ctx);
-    self->params = ph_tree_handle(ph_tree_clone(ctx, ph_tree_in(ctx, params)));
-    self->state = ph_tree_handle(ph_tree_clone(ctx, ph_tree_in(ctx, state)));
-    self->optimizer_state = phot_optimizer_init(optimizer, params);
+    self->free_part = self->params = ph_tree_clone(ctx, ph_tree_in(ctx, params));
+    self->state = ph_tree_clone(ctx, ph_tree_in(ctx, state));
+    if (self->state && chosen.freeze && *chosen.freeze)
+        self->free_part = ph_freeze(self->params, self->state, chosen.freeze);
+    self->optimizer_state = ph_tree_clone(ctx, NULL);
+    ph_updater_open(&self->updater, optimizer, self->free_part, self->optimizer_state,
+                    PH_NEW_STATE);
     self->trees = ph_scope_detach(scope);
     return ph_object_finish(self);
 }
 
 typedef struct evaluation {
-    phot_trainer *trainer;
+    const phot_trainer *trainer;
     phot_batch batch;
-    ph_tree *state, *stats; /* made beforehand, in a scope that outlasts the objective's */
+    ph_tree *state, *stats; /* if not NULL, filled in: they outlast the objective's scope */
 } evaluation;
 
 static phot_outcome supervised(const phot_layer *model, const phot_tree *params,
@@ -82,12 +90,16 @@ static phot_tensor evaluate(const phot_tree *params, void *user) {
     const evaluation *task = user;
     const phot_trainer *self = task->trainer;
     const phot_trainer_options *options = &self->options;
+    phot_context *ctx = self->object.ctx;
+    if (self->free_part != self->params)
+        params = ph_tree_handle(ph_with_free_part(self->params, ph_tree_of(params)));
     phot_outcome outcome = (options->loss ? supervised : options->objective)(
-        self->model, params, self->state, task->batch,
+        self->model, params, ph_tree_handle(self->state), task->batch,
         options->loss ? options->loss : options->user);
-    ph_tree_assign(task->state,
-                   ph_tree_in(self->object.ctx, outcome.state ? outcome.state : self->state));
-    ph_tree_assign(task->stats, ph_tree_in(self->object.ctx, outcome.stats));
+    if (task->state && task->stats) {
+        ph_tree_assign(task->state, outcome.state ? ph_tree_in(ctx, outcome.state) : self->state);
+        ph_tree_assign(task->stats, ph_tree_in(ctx, outcome.stats));
+    }
     return outcome.loss;
 }
 
@@ -103,7 +115,8 @@ const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch)
     phot_scope scope = phot_scope_begin(ctx);
     evaluation task = {trainer, batch, ph_tree_clone(ctx, NULL), ph_tree_clone(ctx, NULL)};
     phot_step *step = &trainer->step;
-    step->gradients = phot_tree_grad(evaluate, trainer->params, &task, &step->loss);
+    step->gradients =
+        phot_tree_grad(evaluate, ph_tree_handle(trainer->free_part), &task, &step->loss);
     step->state = ph_tree_handle(task.state);
     step->stats = ph_tree_handle(task.stats);
     step->applied = ph_inert(ctx);
@@ -111,43 +124,61 @@ const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch)
     return step;
 }
 
-/* Overwrites each leaf that the step changed, unless the device says that it was skipped. */
-static void store_state(const ph_tree *state, const ph_tree *staged, phot_tensor applied) {
+/* The state as it will be: the step's, unless the device says that the step is to be skipped. */
+static const ph_tree *next_state(const ph_tree *state, const phot_step *step) {
     phot_context *ctx = state->ctx;
-    for (uint32_t i = 0; i < state->count; i++) {
-        ph_value *old = state->leaves[i].value, *fresh = staged->leaves[i].value;
-        if (state->leaves[i].source != i || old == fresh)
+    if (!step->state || state->count == 0)
+        return NULL;
+    ph_tree *next = ph_tree_of(ph_tree_stage(state, step->state));
+    for (uint32_t i = 0; next && i < state->count; i++) {
+        ph_value *old = state->leaves[i].value, **fresh = &next->leaves[i].value;
+        if (state->leaves[i].source != i || old == *fresh)
             continue;
-        phot_tensor chosen =
-            phot_where(phot_to(applied, old->site->id), ph_share(ctx, fresh), ph_share(ctx, old));
-        const ph_value *value = ph_array_of(chosen, "the new state");
-        if (value)
-            ph_overwrite(old, value);
+        phot_tensor chosen = phot_where(phot_to(step->applied, old->site->id),
+                                        ph_share(ctx, *fresh), ph_share(ctx, old));
+        ph_value *value = ph_hold(ph_array_of(chosen, "the new state"));
+        if (!value)
+            return NULL;
+        ph_release(*fresh);
+        *fresh = value;
     }
+    return next;
 }
 
-void phot_apply_gradients(phot_trainer *trainer, const phot_tree *gradients) {
-    if (!trainer || ph_failed(trainer->object.ctx))
-        return;
+/* `problem` is NULL unless the optimiser evaluates the objective itself. */
+static void apply(phot_trainer *trainer, const phot_tree *gradients, const ph_problem *problem) {
     phot_context *ctx = trainer->object.ctx;
     phot_step *step = &trainer->step;
+    const ph_tree *state = trainer->state;
     ph_belongings_release(ctx, &trainer->applied);
 
     phot_scope scope = phot_scope_begin(ctx);
-    const ph_tree *state = ph_tree_of(trainer->state);
-    const ph_tree *staged =
-        step->state && state->count ? ph_tree_of(ph_tree_stage(state, step->state)) : NULL;
-    step->applied =
-        ph_optimizer_step(trainer->optimizer, ph_tree_of(trainer->optimizer_state),
-                          ph_tree_of(trainer->params), ph_tree_in(ctx, gradients), step->loss);
-    if (staged)
-        store_state(state, staged, step->applied);
+    step->applied = ph_updater_inspect(&trainer->updater, ph_tree_in(ctx, gradients), step->loss);
+    const ph_tree *next = next_state(state, step);
+    if (problem)
+        ph_lbfgs_step(&trainer->updater, problem, step->applied);
+    else
+        ph_updater_step(&trainer->updater, step->applied);
+    for (uint32_t i = 0; next && i < state->count; i++)
+        if (state->leaves[i].source == i)
+            ph_overwrite(state->leaves[i].value, next->leaves[i].value);
     trainer->applied = ph_scope_detach(scope);
+}
+
+void phot_apply_gradients(phot_trainer *trainer, const phot_tree *gradients) {
+    if (trainer && !ph_failed(trainer->object.ctx))
+        apply(trainer, gradients, NULL);
 }
 
 phot_tensor phot_train_step(phot_trainer *trainer, phot_batch batch) {
     const phot_step *step = phot_compute_gradients(trainer, batch);
-    phot_apply_gradients(trainer, step->gradients);
+    if (trainer && trainer->updater.lbfgs) {
+        evaluation again = {trainer, batch, NULL, NULL};
+        apply(trainer, step->gradients,
+              &(ph_problem){evaluate, &again, step->loss, step->gradients});
+    } else {
+        phot_apply_gradients(trainer, step->gradients);
+    }
     return step->loss;
 }
 
@@ -156,5 +187,5 @@ const phot_step *phot_last_step(const phot_trainer *trainer) {
 }
 
 phot_tree *phot_trainer_optimizer_state(const phot_trainer *trainer) {
-    return trainer ? trainer->optimizer_state : NULL;
+    return trainer ? ph_tree_handle(trainer->optimizer_state) : NULL;
 }

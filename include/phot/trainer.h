@@ -28,6 +28,11 @@ typedef struct phot_trainer_options {
     phot_loss *loss; /**< lowers loss(model(batch.x), batch.y) */
     phot_objective objective;
     void *user; /**< for the objective */
+    /**
+     * PHOT_PATHS of parameters to hold constant: they get no gradient and no optimiser state. A
+     * frozen layer with running statistics, such as batch_norm, keeps them and runs in test mode.
+     */
+    const char *const *freeze;
 } phot_trainer_options;
 
 /**
@@ -40,7 +45,7 @@ phot_trainer *phot_trainer_new(phot_layer *model, phot_tree *params, phot_tree *
 /** The results of a step, which last until the trainer's next step. */
 typedef struct phot_step {
     phot_tensor loss;
-    phot_tree *gradients;
+    phot_tree *gradients;     /**< for the parameters that are not frozen */
     phot_tree *state, *stats; /**< from the objective */
     phot_tensor applied;      /**< a bool scalar, once applied: false if the step was skipped */
 } phot_step;

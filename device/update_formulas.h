@@ -1,0 +1,136 @@
+/*
+ * What each optimiser does to one element. This is a template, included as formulas.h is and after
+ * it, with T, F and SMALLEST defined. A formula takes the gradient and the moments, updates the
+ * moments, and returns the parameter's fall for each unit of learning rate.
+ */
+#ifdef T
+
+#include "device/update_rates.h"
+
+#define K(number) F(constant)(number)
+#define FACTORS F(update_factors)
+#ifdef __CUDACC__
+#define FORMULA PH_SHARED
+#else
+#define FORMULA PH_SHARED __attribute__((always_inline))
+#endif
+
+/* The rates for one leaf. */
+typedef struct FACTORS {
+    T lr, weight_kept, gradient_factor, lowest, highest, gradient_decay, eps, momentum;
+    T mean_kept, mean_gain, square_kept, square_gain, of_mean, of_gradient, of_root;
+} FACTORS;
+
+FORMULA FACTORS F(factors_for)(const ph_rates *rates, const ph_update_leaf *leaf) {
+    double lr = rates->lr * leaf->lr_factor;
+    FACTORS f;
+    f.lr = K(lr);
+    f.weight_kept = K(1 - lr * leaf->weight_decay);
+    f.gradient_factor = K(rates->gradient_factor);
+    f.highest = K(rates->limit);
+    f.lowest = -f.highest;
+    f.gradient_decay = K(leaf->gradient_decay);
+    f.eps = F(at_least)(K(rates->eps), K(SMALLEST));
+    f.momentum = K(rates->momentum);
+    f.mean_kept = K(rates->mean_kept);
+    f.mean_gain = K(rates->mean_gain);
+    f.square_kept = K(rates->square_kept);
+    f.square_gain = K(rates->square_gain);
+    f.of_mean = K(rates->of_mean);
+    f.of_gradient = K(rates->of_gradient);
+    f.of_root = K(rates->of_root);
+    return f;
+}
+
+/*
+ * Arithmetic on subnormal numbers can be a hundred times slower, so a moment that has decayed that
+ * far becomes zero: a mean a little sooner, because the learning rate multiplies it.
+ */
+FORMULA T F(flush_mean)(T mean) {
+    return F(where)(F(less)(F(abs)(mean), K(SMALLEST * 1e8)), K(0), mean);
+}
+
+FORMULA T F(next_mean)(const FACTORS *f, T mean, T g) {
+    return F(flush_mean)(F(fma)(g - mean, f->mean_gain, mean));
+}
+
+/* It stops short of infinity, from which it would never decay. */
+FORMULA T F(next_square)(const FACTORS *f, T square, T g) {
+    T next = F(fma)(g * f->square_gain, g, square * f->square_kept);
+    return F(where)(F(less)(next, K(SMALLEST)), K(0), F(at_most)(next, K(1 / SMALLEST)));
+}
+
+FORMULA T F(momentum_fall)(const FACTORS *f, T g, T *velocity) {
+    *velocity = F(flush_mean)(F(fma)(*velocity, f->momentum, g * f->mean_gain));
+    return F(fma)(*velocity, f->of_mean, g * f->of_gradient);
+}
+
+/* `largest` is NULL but for AMSGrad. */
+FORMULA T F(adam_fall)(const FACTORS *f, T g, T *mean, T *square, T *largest) {
+    *mean = F(next_mean)(f, *mean, g);
+    *square = F(next_square)(f, *square, g);
+    if (largest)
+        *largest = F(at_least)(*largest, *square);
+    T root = F(sqrt)(largest ? *largest : *square);
+    return F(fma)(*mean, f->of_mean, g * f->of_gradient) / F(fma)(root, f->of_root, f->eps);
+}
+
+FORMULA T F(adamax_fall)(const FACTORS *f, T g, T *mean, T *peak) {
+    *mean = F(next_mean)(f, *mean, g);
+    *peak = F(at_least)(*peak * f->square_kept, F(abs)(g) + f->eps);
+    return *mean * f->of_mean / *peak;
+}
+
+FORMULA T F(rmsprop_fall)(const FACTORS *f, T g, T *square, T *mean, T *velocity) {
+    *square = F(next_square)(f, *square, g);
+    *mean = F(next_mean)(f, *mean, g);
+    T variance = F(at_least)(*square - *mean * *mean, K(0));
+    *velocity = F(flush_mean)(F(fma)(*velocity, f->momentum, g / (F(sqrt)(variance) + f->eps)));
+    return *velocity;
+}
+
+FORMULA T F(adadelta_fall)(const FACTORS *f, T g, T *square, T *fall_square) {
+    *square = F(next_square)(f, *square, g);
+    T fall = g * F(sqrt)((*fall_square + f->eps) / (*square + f->eps));
+    *fall_square = F(next_square)(f, *fall_square, fall);
+    return fall;
+}
+
+/* Lion (Chen et al., 2023) steps by one blend of the gradient and its mean, and keeps another. */
+FORMULA T F(lion_fall)(const FACTORS *f, T g, T *mean) {
+    T fall = F(sign)(F(next_mean)(f, *mean, g));
+    *mean = F(flush_mean)(F(fma)(g - *mean, f->square_gain, *mean));
+    return fall;
+}
+
+FORMULA T F(fall)(ph_formula formula, const FACTORS *f, T g, T *m) {
+    switch (formula) {
+    case PH_FORMULA_MOMENTUM: return F(momentum_fall)(f, g, m);
+    case PH_FORMULA_ADAM: return F(adam_fall)(f, g, m, m + 1, NULL);
+    case PH_FORMULA_AMSGRAD: return F(adam_fall)(f, g, m, m + 1, m + 2);
+    case PH_FORMULA_ADAMAX: return F(adamax_fall)(f, g, m, m + 1);
+    case PH_FORMULA_RMSPROP: return F(rmsprop_fall)(f, g, m, m + 1, m + 2);
+    case PH_FORMULA_ADADELTA: return F(adadelta_fall)(f, g, m, m + 1);
+    case PH_FORMULA_LION: return F(lion_fall)(f, g, m);
+    default: return g;
+    }
+}
+
+/* Updates the moments, and returns the new parameter. TOTAL leaves the parameter as it is. */
+FORMULA T F(updated)(ph_formula formula, const FACTORS *f, T gradient, T param, T *moments) {
+    T clipped = F(at_most)(F(at_least)(gradient * f->gradient_factor, f->lowest), f->highest);
+    T g = F(fma)(f->gradient_decay, param, clipped);
+    if (formula != PH_FORMULA_TOTAL)
+        return F(fma)(param, f->weight_kept, -f->lr * F(fall)(formula, f, g, moments));
+    *moments = F(fma)(g, f->mean_gain, F(where)(F(less)(K(0), f->mean_kept), *moments, K(0)));
+    return param;
+}
+
+#undef FORMULA
+#undef FACTORS
+#undef K
+#undef T
+#undef F
+#undef SMALLEST
+
+#endif
