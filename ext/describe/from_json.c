@@ -284,7 +284,7 @@ static void set_options(draft *d, const json_t *component, const json_t *given) 
             d->loans->supplied = supplied;
         else
             json_decref(supplied);
-        if (!ph_failed(d->ctx) && (supplied || value))
+        if (d->options && !ph_failed(d->ctx) && (supplied || value))
             set_option(d, option, supplied ? supplied : value);
     }
     move_to(d, here);

@@ -10,7 +10,7 @@
 /* The first option of a type. The table ends at one with no name. */
 static inline const phot_option *ph_first_option(const phot_descriptor *about) {
     static const phot_option none;
-    return about->options ? about->options : &none;
+    return about->options && about->defaults ? about->options : &none;
 }
 
 #endif

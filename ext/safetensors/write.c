@@ -8,13 +8,14 @@
 enum { ALIGNMENT = 8 };
 
 static json_t *describe_tensor(const ph_value *array, size_t offset) {
+    size_t end = offset + ph_array_bytes(array);
     json_t *shape = json_array();
     bool whole = true;
     for (int64_t axis = 0; axis < array->view.shape.rank; axis++)
         whole &= json_array_append_new(shape, json_integer(array->view.shape.dims[axis])) == 0;
-    json_t *json = json_pack("{sssOs[II]}", "dtype", ph_stored_types[array->view.dtype].name,
-                             "shape", whole ? shape : NULL, "data_offsets", (json_int_t)offset,
-                             (json_int_t)(offset + ph_array_bytes(array)));
+    json_t *json =
+        json_pack("{sssOs[II]}", "dtype", ph_stored_types[array->view.dtype].name, "shape",
+                  whole ? shape : NULL, "data_offsets", (json_int_t)offset, (json_int_t)end);
     json_decref(shape);
     return json;
 }

@@ -21,7 +21,6 @@ static void bind_tree(ph_bindings *bindings, const ph_tree *tree, bool floats_on
             .split = PHOT_SHAPE(ph_shape_count(shape)),
             .order = PHOT_SHAPE(0),
             .shape = *shape,
-            .parts = 1,
         };
     }
 }
@@ -54,8 +53,6 @@ phot_tensor ph_to_file(const ph_binding *binding) {
 
 phot_tensor ph_from_file(const ph_binding *binding, phot_tensor stored) {
     check_layout(binding);
-    if (binding->parts > 1)
-        stored = phot_member(phot_split(stored, 0, binding->parts), binding->part);
     phot_shape permuted = binding->split, back = binding->order;
     for (int64_t axis = 0; axis < binding->order.rank; axis++) {
         permuted.dims[axis] = binding->split.dims[binding->order.dims[axis]];
@@ -63,12 +60,6 @@ phot_tensor ph_from_file(const ph_binding *binding, phot_tensor stored) {
     }
     phot_tensor split = phot_permute(phot_reshape(stored, permuted), back);
     return phot_reshape(split, phot_shape_of(binding->leaf));
-}
-
-phot_shape ph_stored_shape(const ph_binding *binding) {
-    phot_shape shape = binding->shape;
-    shape.dims[0] *= binding->parts;
-    return shape;
 }
 
 phot_context *ph_weights_context(const phot_layer *model, const phot_tree *params,

@@ -4,17 +4,13 @@
 
 #include <phot/layer.h>
 
-/*
- * The file's tensor is reshape(permute(reshape(leaf, split), order), shape). Where several bindings
- * have one name, it is theirs joined along the first axis.
- */
+/* The file's tensor is reshape(permute(reshape(leaf, split), order), shape). */
 typedef struct ph_binding {
     const char *path; /* in the model */
     phot_tensor leaf;
     const char *name;  /* in the file */
     const char *alias; /* another name that loading accepts */
     phot_shape split, order, shape;
-    int part, parts;
     const char *obstacle; /* why the layout is not known, or NULL */
 } ph_binding;
 
@@ -31,12 +27,9 @@ ph_bindings ph_bind(phot_context *ctx, const phot_tree *params, const phot_tree 
 /* Changes them to the names and layouts of PyTorch's modules. */
 void ph_bind_to_torch(ph_bindings *bindings, const phot_layer *model);
 
-/* The leaf as its part of the file's tensor, and the whole of that tensor as the leaf. */
+/* The leaf in the file's layout, and the way back. */
 phot_tensor ph_to_file(const ph_binding *binding);
 phot_tensor ph_from_file(const ph_binding *binding, phot_tensor stored);
-
-/* The shape of the file's whole tensor. */
-phot_shape ph_stored_shape(const ph_binding *binding);
 
 /* The model's context. NULL for no model; then the trees' context, if any, has the error. */
 phot_context *ph_weights_context(const phot_layer *model, const phot_tree *params, const char *who);

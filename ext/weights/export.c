@@ -1,5 +1,4 @@
 /* A model's weights as a PyTorch state_dict. */
-#include <phot/arrange.h>
 #include <phot/safetensors.h>
 
 #include "core/context.h"
@@ -8,9 +7,7 @@
 
 static void add(phot_tree *dict, const char *name, const ph_binding *binding) {
     phot_tensor tensor = ph_to_file(binding);
-    if (binding->part > 0) /* the parts come in order */
-        tensor = phot_concat(phot_tuple(phot_tree_get(dict, name), tensor), 0);
-    else if (phot_tree_has(dict, name))
+    if (phot_tree_has(dict, name))
         phot_fail(tensor.ctx, PHOT_ERROR_ARGUMENT, "two weights would both be called '%s'", name);
     phot_tree_set(dict, name, tensor);
 }

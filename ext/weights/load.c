@@ -92,7 +92,7 @@ static offer *take_offer(const loader *l, const ph_binding *binding) {
 
 /* On the host, contiguous, and in the leaf's dtype. */
 static ph_value *convert(const loader *l, const ph_binding *binding, const offer *o) {
-    phot_shape stored = phot_shape_of(o->tensor), needed = ph_stored_shape(binding);
+    phot_shape stored = phot_shape_of(o->tensor), needed = binding->shape;
     if (!phot_shape_equal(stored, needed))
         phot_fail(
             l->ctx, PHOT_ERROR_SHAPE,
