@@ -105,12 +105,15 @@ static bool sets_unlisted_field(const ph_component *component) {
     return false;
 }
 
-static bool is_default(writer w, const phot_descriptor *about, const phot_option *option,
-                       const json_t *value) {
+/* Takes over the reference to `value`, and leaves the option out if that is its default. */
+static json_t *with_if_changed(writer w, json_t *options, const phot_descriptor *about,
+                               const phot_option *option, json_t *value) {
     json_t *usual = option_value(w, option, about->defaults);
-    bool same = json_equal(usual, value);
+    if (!json_equal(usual, value))
+        options = with(options, option->name, usual ? json_incref(value) : NULL);
     json_decref(usual);
-    return same;
+    json_decref(value);
+    return options;
 }
 
 static json_t *describe_options(writer w, const ph_component *component) {
@@ -123,8 +126,8 @@ static json_t *describe_options(writer w, const ph_component *component) {
         return options;
     for (const phot_option *option = ph_first_option(component->about); option->name; option++) {
         json_t *value = option_value(w, option, component->options);
-        if (w.detail == PH_CHANGED_OPTIONS && is_default(w, component->about, option, value))
-            json_decref(value);
+        if (w.detail == PH_CHANGED_OPTIONS)
+            options = with_if_changed(w, options, component->about, option, value);
         else
             options = with(options, option->name, value);
     }

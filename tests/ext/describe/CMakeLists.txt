@@ -1,1 +1,1 @@
-phot_add_tests(describe LIBRARIES test_file_fixture)
+phot_add_tests(describe LIBRARIES PkgConfig::jansson)

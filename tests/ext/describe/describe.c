@@ -6,9 +6,9 @@
 #include "losses/loss.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
-#include "tests/ext/files/fixture.h"
+#include "tests/support/check.h"
 
-TestSuite(describe, .init = open_fixture, .fini = close_fixture);
+CONTEXT_SUITE(describe);
 
 typedef struct every_options {
     size_t size;
@@ -69,7 +69,7 @@ static void *build(const ph_family *family, const char *text, ph_builder *builde
 
 static void expect_description(const void *component, ph_detail detail, const char *text) {
     json_t *actual = ph_component_to_json(component, detail), *expected = parse(text);
-    expect_no_error();
+    expect_ok();
     cr_assert(json_equal(actual, expected), "%s", json_dumps(actual, JSON_ENCODE_ANY));
     json_decref(actual);
     json_decref(expected);
@@ -97,7 +97,7 @@ Test(describe, every_type_of_option_is_set) {
                        "'label': 'auto', 'tags': ['a', 'b'], 'inner': ['flatten'], "
                        "'layers': ['every', {'every': {'name': 'x'}}]}}";
     const phot_layer *layer = build(&ph_layers, text, NULL);
-    expect_no_error();
+    expect_ok();
     const every_options *options = layer->base.options;
     cr_assert(options->count == 9007199254740993 && options->rate == -INFINITY && options->flag);
     cr_assert(options->activation == PHOT_SIN);
@@ -155,7 +155,7 @@ Test(describe, an_error_has_its_place) {
         json_t *json = parse(cases[i].text);
         ph_builder builder = {0};
         cr_assert_null(ph_component_from_json(ctx, &ph_layers, json, &builder));
-        expect_failure(PHOT_ERROR_ARGUMENT, cases[i].message);
+        expect_error(PHOT_ERROR_ARGUMENT, cases[i].message);
         if (cases[i].key)
             cr_assert(builder.fault.key && !strcmp(builder.fault.key, cases[i].key), "%zu", i);
         else
@@ -181,9 +181,9 @@ Test(describe, open_options_are_supplied) {
 
 static void expect_no_way_back(const phot_layer *layer, const char *message) {
     json_t *json = ph_component_to_json(layer, PH_ALL_OPTIONS);
-    expect_no_error();
+    expect_ok();
     cr_assert_null(ph_component_from_json(ctx, &ph_layers, json, NULL));
-    expect_failure(PHOT_ERROR_ARGUMENT, message);
+    expect_error(PHOT_ERROR_ARGUMENT, message);
     json_decref(json);
 }
 
@@ -192,6 +192,32 @@ Test(describe, a_c_function_cannot_be_rebuilt) {
     const every_options options = {.size = sizeof options, .count = 1, .function = phot_copy};
     expect_no_way_back(phot_chain(ctx, phot_layer_new(ctx, "every", &options)),
                        "every: this layer holds something");
+}
+
+static int allocations_left;
+
+static void *failing_malloc(size_t size) {
+    return allocations_left-- == 0 ? NULL : malloc(size);
+}
+
+Test(describe, a_failed_allocation_in_jansson_is_an_error) {
+    const phot_layer *layer =
+        build(&ph_layers, "[{'every': {'name': 'a', 'kernel': 3, 'inner': 'flatten'}}]", NULL);
+    json_t *expected = ph_component_to_json(layer, PH_CHANGED_OPTIONS);
+    json_set_alloc_funcs(failing_malloc, free);
+    int failures = 0;
+    for (bool reached = true; reached; failures++) {
+        allocations_left = failures;
+        json_t *json = ph_component_to_json(layer, PH_CHANGED_OPTIONS);
+        reached = allocations_left < 0;
+        if (json)
+            cr_assert(json_equal(json, expected), "allocation %d", failures);
+        else
+            expect_error(PHOT_ERROR_MEMORY, "describing the layer");
+        json_decref(json);
+    }
+    cr_assert_gt(failures, 20);
+    json_decref(expected);
 }
 
 Test(describe, nesting_is_limited) {

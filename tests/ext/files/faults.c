@@ -114,7 +114,7 @@ Test(faults, a_failed_save_leaves_the_old_file) {
         inject(cases[i].call, cases[i].skip, cases[i].error);
         cr_assert_not(save(2));
         cr_assert(strstr(phot_error_message(ctx), "cannot write run.h5"));
-        expect_failure(PHOT_ERROR_SYSTEM, strerror(cases[i].error));
+        expect_error(PHOT_ERROR_SYSTEM, strerror(cases[i].error));
         expect_only_step(1);
     }
     cr_assert(save(2));
@@ -124,22 +124,22 @@ Test(faults, a_failed_save_leaves_the_old_file) {
 Test(faults, a_folder_that_cannot_be_synced_is_reported) {
     inject("sync", 1, EIO);
     cr_assert_not(save(1));
-    expect_failure(PHOT_ERROR_SYSTEM, "wrote run.h5, but cannot sync its folder");
+    expect_error(PHOT_ERROR_SYSTEM, "wrote run.h5, but cannot sync its folder");
     expect_only_step(1);
 }
 
 Test(faults, what_is_not_a_file_is_not_replaced) {
     cr_assert(mkdir("folder", 0700) == 0 && mkfifo("pipe", 0600) == 0);
     phot_save(ctx, "folder");
-    expect_failure(PHOT_ERROR_SYSTEM, "is a folder");
+    expect_error(PHOT_ERROR_SYSTEM, "is a folder");
     phot_save(ctx, "pipe");
-    expect_failure(PHOT_ERROR_SYSTEM, "not a regular file");
+    expect_error(PHOT_ERROR_SYSTEM, "not a regular file");
     phot_load(ctx, "pipe");
-    expect_failure(PHOT_ERROR_INPUT, "not a regular file");
+    expect_error(PHOT_ERROR_INPUT, "not a regular file");
     phot_save(ctx, "absent/run.h5");
-    expect_failure(PHOT_ERROR_SYSTEM, "cannot write absent/run.h5");
+    expect_error(PHOT_ERROR_SYSTEM, "cannot write absent/run.h5");
     phot_save(ctx, NULL);
-    expect_failure(PHOT_ERROR_ARGUMENT, "no name");
+    expect_error(PHOT_ERROR_ARGUMENT, "no name");
 }
 
 Test(faults, a_link_and_a_mode_survive) {
@@ -185,7 +185,7 @@ static double train_save_load(phot_context *own, bool *saved) {
 Test(faults, each_allocation_may_fail) {
     bool saved;
     double expected = train_save_load(ctx, &saved);
-    expect_no_error();
+    expect_ok();
     cr_assert(save(1));
     file_bytes old = slurp("run.h5");
     int failures = 0;

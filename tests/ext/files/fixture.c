@@ -6,7 +6,6 @@
 #include "ext/files/scoped.h"
 #include "tests/ext/files/fixture.h"
 
-phot_context *ctx;
 char notes[4096];
 
 static char folder[] = "/tmp/phot-test-XXXXXX";
@@ -19,7 +18,7 @@ static void keep_note(const char *message, void *user) {
 
 void open_fixture(void) {
     cr_assert(mkdtemp(folder) && chdir(folder) == 0);
-    ctx = phot_open();
+    open_context();
     phot_set_log(ctx, keep_note, NULL);
 }
 
@@ -40,21 +39,9 @@ int count_files(void) {
 }
 
 void close_fixture(void) {
-    phot_close(ctx);
     visit_files(remove);
     rmdir(folder);
-}
-
-void expect_no_error(void) {
-    cr_assert(phot_error(ctx) == PHOT_OK, "%s", phot_error_message(ctx));
-}
-
-void expect_failure(phot_status status, const char *part_of_message) {
-    const char *message = phot_error_message(ctx);
-    cr_assert(phot_error(ctx) == status && strstr(message, part_of_message),
-              "expected error %d with \"%s\", but got %d: \"%s\"", status, part_of_message,
-              phot_error(ctx), message);
-    phot_clear_error(ctx);
+    close_context();
 }
 
 static bool tensors_identical(phot_tensor a, phot_tensor b) {
@@ -88,7 +75,7 @@ file_bytes slurp(const char *file) {
     uint64_t size = 0;
     FILE *stream = ph_open_input(ctx, file, &size);
     file_bytes bytes = {ph_scoped_memory(ctx, size), size};
-    expect_no_error();
+    expect_ok();
     cr_assert(fread(bytes.data, 1, size, stream) == size);
     fclose(stream);
     return bytes;

@@ -1,24 +1,15 @@
-/* What the tests of checkpoints and weights share: a context, a scratch folder and a log. */
+/* What the tests of checkpoints and weights share: a scratch folder and a log. */
 #ifndef PH_TESTS_EXT_FILES_FIXTURE_H
 #define PH_TESTS_EXT_FILES_FIXTURE_H
 
-#include <criterion/criterion.h>
-
-#include <phot/phot.h>
-#include <phot/safetensors.h>
-
-extern phot_context *ctx;
+#include "tests/support/check.h"
 
 /* Everything that was logged, a line each. */
 extern char notes[4096];
 
-/* The test runs in a new, empty folder, which is removed afterwards. */
+/* With a context, the test runs in a new, empty folder, which is removed afterwards. */
 void open_fixture(void);
 void close_fixture(void);
-
-void expect_no_error(void);
-/* Also clears the error. */
-void expect_failure(phot_status status, const char *part_of_message);
 
 /* Whether the two have the same paths in the same order, with the same ties, dtypes and bits. */
 bool trees_identical(const phot_tree *a, const phot_tree *b);

@@ -31,7 +31,7 @@ static bool try_loading(file_bytes bytes, const phot_checkpoint *good, bool to_p
     const phot_checkpoint *loaded = (to_predict ? phot_load_model : phot_load)(ctx, "damaged.h5");
     bool refused = phot_error(ctx) != PHOT_OK;
     if (refused)
-        expect_failure(PHOT_ERROR_INPUT, "damaged.h5");
+        expect_error(PHOT_ERROR_INPUT, "damaged.h5");
     else
         cr_assert(trees_identical(loaded->params, good->params) && loaded->step == good->step &&
                   same_text(loaded->description, good->description) &&
@@ -100,7 +100,7 @@ Test(damage, truncations) {
             trial < 64 ? trial : bytes.size - 1 - next_random(&random) % (bytes.size - 64);
         spill("short.h5", bytes.data, size);
         phot_load(ctx, "short.h5");
-        expect_failure(PHOT_ERROR_INPUT, size < 64 ? "short.h5 is " : "short.h5 is truncated");
+        expect_error(PHOT_ERROR_INPUT, size < 64 ? "short.h5 is " : "short.h5 is truncated");
     }
 }
 
@@ -115,17 +115,17 @@ Test(damage, a_zeroed_chunk_passes_fletcher32_but_not_the_digest) {
     memset(chunk, 0, sizeof values + sizeof(uint32_t));
     spill("a.h5", bytes.data, bytes.size);
     phot_load(ctx, "a.h5");
-    expect_failure(PHOT_ERROR_INPUT, "the digest of /params/w no longer matches");
+    expect_error(PHOT_ERROR_INPUT, "the digest of /params/w no longer matches");
 }
 
 Test(damage, other_files) {
     spill("notes.txt", "model: dense\n", 13);
     phot_load(ctx, "notes.txt");
-    expect_failure(PHOT_ERROR_INPUT, "notes.txt is not an HDF5 file");
+    expect_error(PHOT_ERROR_INPUT, "notes.txt is not an HDF5 file");
     phot_load(ctx, "absent.h5");
-    expect_failure(PHOT_ERROR_INPUT, "cannot read absent.h5");
+    expect_error(PHOT_ERROR_INPUT, "cannot read absent.h5");
     phot_load(ctx, ".");
-    expect_failure(PHOT_ERROR_INPUT, "is a folder");
+    expect_error(PHOT_ERROR_INPUT, "is a folder");
     phot_load(ctx, NULL);
-    expect_failure(PHOT_ERROR_ARGUMENT, "NULL");
+    expect_error(PHOT_ERROR_ARGUMENT, "NULL");
 }

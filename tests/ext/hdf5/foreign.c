@@ -16,7 +16,7 @@ static double predict(const char *file) {
     if (loaded->preprocessing)
         batch = phot_preprocess(batch, loaded->preprocessing);
     phot_tensor y = phot_apply(loaded->model, batch.x, loaded->params, loaded->state).y;
-    expect_no_error();
+    expect_ok();
     return phot_item(y);
 }
 
@@ -25,7 +25,7 @@ Test(foreign, the_kept_format_1_checkpoint_opens) {
     /* [2, 4] / 2 -> relu([1, 2] W + b) = [7.5, 9] -> the tied W again, [34.5, 51] -> the head. */
     cr_assert_eq(predict(DATA "format1.h5"), 34.5 - 0.5 * 51 + 0.25);
     const phot_checkpoint *loaded = phot_load(ctx, DATA "format1.h5");
-    expect_no_error();
+    expect_ok();
     cr_assert(loaded->step == 7 && loaded->position.epoch == 2 && loaded->position.batch == 1);
     cr_assert_str_eq(loaded->record, "{\"note\": \"kept\"}");
     cr_assert_str_eq(phot_tree_tied_to(loaded->params, "layer_2.weight"), "layer_1.weight");
@@ -40,7 +40,7 @@ Test(foreign, weights_edited_with_h5py_predict_but_do_not_resume) {
     cr_assert_eq(predict(DATA "edited.h5"), 2 * 34.5 + 51 + 100);
     cr_assert(strstr(notes, "the digest of /params/head/weight no longer matches (2 in all)"));
     phot_load(ctx, DATA "edited.h5");
-    expect_failure(PHOT_ERROR_INPUT, "was edited or damaged");
+    expect_error(PHOT_ERROR_INPUT, "was edited or damaged");
 }
 
 Test(foreign, a_file_written_with_h5py_predicts_and_initialises) {
@@ -61,7 +61,7 @@ static hid_t begin_edit(void) {
 static void expect_refusal(hid_t file, const char *message) {
     cr_assert_geq(H5Fclose(file), 0);
     phot_load_model(ctx, "a.h5");
-    expect_failure(PHOT_ERROR_INPUT, message);
+    expect_error(PHOT_ERROR_INPUT, message);
 }
 
 /* Closes `creation`. */
@@ -162,7 +162,7 @@ Test(foreign, what_does_not_fit_the_layout_is_named) {
 
     phot_save(ctx, "a.h5", .description = "[\"flatten\"");
     phot_load_model(ctx, "a.h5");
-    expect_failure(PHOT_ERROR_INPUT, "its model is not JSON");
+    expect_error(PHOT_ERROR_INPUT, "its model is not JSON");
 }
 
 Test(foreign, cycles_and_additions_do_no_harm) {
@@ -171,7 +171,7 @@ Test(foreign, cycles_and_additions_do_no_harm) {
     add_dataset(file, "mine", H5T_NATIVE_UINT16, PHOT_SHAPE(4), H5P_DEFAULT);
     H5Fclose(file);
     cr_assert_eq(phot_tree_count(phot_load(ctx, "a.h5")->params), 0);
-    expect_no_error();
+    expect_ok();
 }
 
 static herr_t count_call(hid_t stack, void *count) {
@@ -184,6 +184,7 @@ Test(foreign, the_host_program_keeps_its_error_handler) {
     H5Eset_auto2(H5E_DEFAULT, count_call, &calls);
     spill("a.h5", "not HDF5 at all", 15);
     phot_load(ctx, "a.h5");
+    expect_error(PHOT_ERROR_INPUT, "not an HDF5 file");
     cr_assert_eq(calls, 0);
     H5Fopen("a.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
     cr_assert_eq(calls, 1);

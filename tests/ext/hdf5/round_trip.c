@@ -42,7 +42,7 @@ Test(round_trip, everything_comes_back) {
                         .record = "{\"é\": 1}"),
               "%s", phot_error_message(ctx));
     const phot_checkpoint *loaded = phot_load(ctx, "a.h5");
-    expect_no_error();
+    expect_ok();
     cr_assert(trees_identical(loaded->params, tree) && trees_identical(loaded->extra, tree));
     cr_assert(trees_identical(loaded->state, other) && trees_identical(loaded->optimizer, other));
     cr_assert(loaded->step == INT64_MAX);
@@ -65,7 +65,7 @@ Test(round_trip, nothing_at_all) {
     cr_assert(loaded->params && phot_tree_count(loaded->params) == 0);
     cr_assert_str_empty(loaded->record);
     cr_assert_null(phot_load_model(ctx, "a.h5")->params);
-    expect_failure(PHOT_ERROR_INPUT, "no description of a model");
+    expect_error(PHOT_ERROR_INPUT, "no description of a model");
 }
 
 Test(round_trip, tensors_of_several_chunks) {
@@ -134,19 +134,36 @@ Test(round_trip, the_file_alone_predicts) {
     phot_close(other);
 }
 
+static phot_tensor negate(phot_tensor x, void *user) {
+    (void)user;
+    return phot_neg(x);
+}
+
+Test(round_trip, a_model_with_a_c_function_saves_its_weights) {
+    phot_layer *model =
+        phot_chain(ctx, phot_dense(ctx, .in = 2, .out = 2), phot_function_layer(ctx, negate, NULL));
+    phot_rng rng = phot_rng_seed(4);
+    phot_tree *params = phot_init_params(model, &rng), *fresh = phot_init_params(model, &rng);
+    cr_assert(phot_save(ctx, "a.h5", .model = model, .params = params));
+    phot_load_model(ctx, "a.h5");
+    expect_error(PHOT_ERROR_INPUT, "a.h5: cannot build its model: function: ", "load its weights");
+    phot_load_weights(model, fresh, NULL, "a.h5");
+    cr_assert(trees_identical(fresh, params));
+}
+
 Test(round_trip, what_could_not_be_loaded_is_not_saved) {
     char path[1100] = "";
     memset(path, 'x', sizeof path - 1);
     phot_tensor one = phot_ones(ctx, PHOT_SHAPE(1));
     phot_save(ctx, "a.h5", .params = tree_of(path, one));
-    expect_failure(PHOT_ERROR_ARGUMENT, "over 1024 bytes");
+    expect_error(PHOT_ERROR_ARGUMENT, "over 1024 bytes");
     phot_save(ctx, "a.h5", .params = tree_of("\xff", one));
-    expect_failure(PHOT_ERROR_ARGUMENT, "not UTF-8");
+    expect_error(PHOT_ERROR_ARGUMENT, "not UTF-8");
     phot_tree *stale = tree_of("w", one);
     phot_tree_free(stale);
     phot_save(ctx, "a.h5", .params = stale);
     cr_assert_not(phot_save(ctx, "a.h5"), "nothing is saved after an error");
-    expect_failure(PHOT_ERROR_LIFETIME, "tree");
+    expect_error(PHOT_ERROR_LIFETIME, "tree");
     cr_assert_eq(count_files(), 0);
 }
 

@@ -92,11 +92,11 @@ Test(safetensors, a_bad_header_is_refused_with_the_reason) {
         snprintf(file + 8, sizeof file - 8, "%s", cases[i][0]);
         spill("bad", file, 8 + strlen(cases[i][0]) + 8);
         cr_assert_null(phot_safetensors_read(ctx, "bad"));
-        expect_failure(PHOT_ERROR_INPUT, cases[i][1]);
+        expect_error(PHOT_ERROR_INPUT, cases[i][1]);
     }
     spill("model.pt", "PK\3\4\0\0\0\0\0\0", 10);
     phot_safetensors_read(ctx, "model.pt");
-    expect_failure(PHOT_ERROR_INPUT, "torch.save");
+    expect_error(PHOT_ERROR_INPUT, "torch.save");
 }
 
 Test(safetensors, every_truncation_is_refused) {
@@ -104,6 +104,6 @@ Test(safetensors, every_truncation_is_refused) {
     for (size_t size = 0; size < bytes.size; size++) {
         spill("short", bytes.data, size);
         phot_safetensors_read(ctx, "short");
-        expect_failure(PHOT_ERROR_INPUT, size < 9 ? "not a safetensors file" : "truncated");
+        expect_error(PHOT_ERROR_INPUT, size < 9 ? "not a safetensors file" : "truncated");
     }
 }

@@ -60,7 +60,7 @@ Test(partial, what_is_left_over_is_reported) {
         network new = make("body", "head", 2, 2);
         const phot_weights_report *report = phot_load_weights(
             new.model, new.params, NULL, *file, .rename = PHOT_STRINGS("encoder", "body"));
-        expect_no_error();
+        expect_ok();
         cr_assert_eq(report->loaded, 2);
         cr_assert(!strcmp(report->missing[1], "head.bias") && !report->missing[2]);
         cr_assert(!strcmp(report->unexpected[0], "classifier.weight") && !report->unexpected[2]);
@@ -80,7 +80,7 @@ Test(partial, skip_takes_either_name) {
             const phot_weights_report *report = phot_load_weights(
                 new.model, new.params, NULL, *file, .rename = PHOT_STRINGS("fc", "head"),
                 .skip = PHOT_STRINGS(side ? "fc" : "head"), .strict = true);
-            expect_no_error();
+            expect_ok();
             cr_assert(report->loaded == 2 && !*report->missing && !*report->unexpected && !*notes);
         }
     }
@@ -108,7 +108,7 @@ Test(partial, an_error_changes_nothing) {
             options.size = sizeof options;
             cr_assert_eq((phot_load_weights)(new.model, new.params, NULL, *file, &options)->loaded,
                          0);
-            expect_failure(cases[i].status, cases[i].message);
+            expect_error(cases[i].status, cases[i].message);
             cr_assert(trees_identical(new.params, make("body", cases[i].head, 2, 2).params));
         }
     }
@@ -120,7 +120,7 @@ Test(partial, one_name_fills_a_tie_and_two_must_agree) {
         network new = make("body", "head", 3, 2);
         phot_tree_tie(new.params, "head.weight", "body.weight");
         phot_load_weights(new.model, new.params, NULL, *file);
-        expect_failure(PHOT_ERROR_INPUT, "are tied in the model, but differ");
+        expect_error(PHOT_ERROR_INPUT, "are tied in the model, but differ");
         const phot_weights_report *report = phot_load_weights(
             new.model, new.params, NULL, *file, .rename = PHOT_STRINGS("body.weight", "unused"));
         cr_assert(report->loaded == 3 && !*report->missing);

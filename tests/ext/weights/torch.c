@@ -45,7 +45,7 @@ static void expect_same_weights(const char *ours, const char *theirs) {
         phot_tree_set(actual, name, phot_tree_get(exported, name));
         phot_tree_set(expected, name, phot_tree_get(original, name));
     }
-    expect_no_error();
+    expect_ok();
     cr_assert(trees_identical(actual, expected));
     cr_assert_eq(phot_tree_count(exported), phot_tree_count(expected));
 }
@@ -129,7 +129,7 @@ Test(torch, an_order_that_cannot_be_known_is_an_error) {
                    phot_dense(ctx, .out = 2));
     network n = prepare(model, DATA("conv"));
     cr_assert_not(phot_export_weights(model, n.params, n.state, "out"));
-    expect_failure(PHOT_ERROR_ARGUMENT, "'layer_2.weight' has no known layout");
+    expect_error(PHOT_ERROR_ARGUMENT, "'layer_2.weight' has no known layout");
     cr_assert(
         phot_export_weights(model, n.params, n.state, "out", .skip = PHOT_STRINGS("layer_2")));
 }
@@ -138,7 +138,7 @@ Test(torch, a_named_module_fine_tunes_with_a_replaced_head) {
     network n = prepare(conv_net("head", 2), DATA("conv"));
     const char *const *rename = PHOT_STRINGS("classifier", "head");
     phot_load_weights(n.model, n.params, n.state, DATA("conv"), .rename = rename);
-    expect_failure(PHOT_ERROR_SHAPE, "'classifier.weight' is [3, 5], but the model's");
+    expect_error(PHOT_ERROR_SHAPE, "'classifier.weight' is [3, 5], but the model's");
     const phot_weights_report *report = phot_load_weights(
         n.model, n.params, n.state, DATA("conv"), .skip = PHOT_STRINGS("classifier", "example"));
     cr_assert(report->loaded == 14 && !*report->unexpected);
