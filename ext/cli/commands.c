@@ -164,7 +164,7 @@ const ph_command ph_commands[] = {
     {.name = "inspect",
      .summary = "list a model's layers, shapes and parameter counts",
      .usage = "CHECKPOINT | CONFIG.yaml [FLAG]...\nTABLE.csv --target COLUMN [FLAG]...",
-     .details = "For a config or a table, reads the data and checks all that training would,\n"
+     .details = "For a config or a table, reads the data and checks that the model fits it,\n"
                 "but trains nothing and writes nothing.",
      .flags = CONFIGURING,
      .fewest = 1,

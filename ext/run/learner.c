@@ -58,6 +58,10 @@ int64_t ph_index_limit(const ph_learner *learner) {
     return count;
 }
 
+phot_tensor ph_learner_outputs(const ph_learner *learner, phot_tensor x) {
+    return phot_apply(learner->model, x, learner->params, phot_test_mode(learner->state)).y;
+}
+
 ph_weighted ph_learner_loss(const ph_learner *learner, phot_tensor outputs, phot_tensor y) {
     if (learner->loss)
         return (ph_weighted){phot_loss_apply(learner->loss, outputs, y),

@@ -47,6 +47,9 @@ char *ph_preprocessing_text(const ph_learner *learner);
 /* The goal that the loss of this name implies. */
 ph_goal ph_goal_of(const char *loss);
 
+/* In test mode. */
+phot_tensor ph_learner_outputs(const ph_learner *learner, phot_tensor x);
+
 /* A batch's loss, and the weight that it has among batches. */
 typedef struct ph_weighted {
     phot_tensor loss, weight;

@@ -37,7 +37,7 @@ static void take_step(ph_run *run, phot_batch batch) {
 static bool has_finite_loss(const ph_run *run, phot_batch batch) {
     const ph_learner *learner = &run->plan.learner;
     phot_scope scope = phot_scope_begin(run->ctx);
-    phot_tensor outputs = phot_apply(learner->model, batch.x, learner->params, learner->state).y;
+    phot_tensor outputs = ph_learner_outputs(learner, batch.x);
     double loss = phot_item(ph_learner_loss(learner, outputs, batch.y).loss);
     phot_scope_end(scope);
     return isfinite(loss);
@@ -47,10 +47,10 @@ void ph_run_make_trainer(ph_run *run) {
     ph_plan *plan = &run->plan;
     ph_learner *learner = &plan->learner;
     const ph_settings *settings = &plan->settings;
-    if (settings->freeze || settings->accumulate > 1)
-        phot_fail(run->ctx, PHOT_ERROR_ARGUMENT, "the trainer cannot freeze or accumulate");
-    run->trainer = phot_trainer_new(learner->model, learner->params, learner->state,
-                                    plan->optimizer, .objective = objective, .user = learner);
+    run->trainer =
+        phot_trainer_new(learner->model, learner->params, learner->state, plan->optimizer,
+                         .objective = objective, .user = learner, .freeze = settings->freeze);
+    ph_plan_blame(plan, settings->freeze ? "freeze" : "optimizer");
     run->loader =
         ph_examples_loader(&plan->train, (phot_loader_options){.batch_size = settings->batch_size,
                                                                .shuffle = settings->shuffle,

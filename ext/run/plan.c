@@ -148,8 +148,7 @@ static void try_examples(const ph_examples *examples) {
         return;
     phot_scope scope = phot_scope_begin(learner->ctx);
     phot_batch batch = ph_examples_head(examples, 2, learner->device);
-    phot_tree *state = phot_test_mode(learner->state);
-    phot_tensor outputs = phot_apply(learner->model, batch.x, learner->params, state).y;
+    phot_tensor outputs = ph_learner_outputs(learner, batch.x);
     const char *culprit = ph_failed(learner->ctx) ? NULL : examples->source.y;
     if (phot_count(ph_learner_loss(learner, outputs, batch.y).loss) != 1)
         phot_fail(learner->ctx, PHOT_ERROR_SHAPE, "training needs a loss that is one number");
@@ -190,19 +189,34 @@ static void count_batches(ph_plan *plan) {
                   (long long)settings->batch_size, (long long)rows);
 }
 
+/* Returns the outer optimiser, which keeps its two parts alive. */
+static phot_optimizer *wrapped(phot_optimizer *outer, void *first, void *second) {
+    phot_free(first);
+    phot_free(second);
+    return outer;
+}
+
 static void build_optimizer(ph_plan *plan) {
-    plan->optimizer = build(plan, &ph_optimizers, plan->settings.optimizer);
+    phot_context *ctx = plan->learner.ctx;
+    phot_optimizer *optimizer = build(plan, &ph_optimizers, plan->settings.optimizer);
     phot_schedule *schedule = build(plan, &ph_schedules, plan->settings.schedule);
-    if (!schedule)
-        return;
-    phot_optimizer *constant = plan->optimizer;
-    plan->optimizer = phot_scheduled(constant, schedule);
-    phot_free(constant);
-    phot_free(schedule);
+    if (schedule)
+        optimizer = wrapped(phot_scheduled(optimizer, schedule), optimizer, schedule);
+    if (plan->settings.accumulate > 1) {
+        phot_optimizer *sum = phot_accumulate(ctx, .every = plan->settings.accumulate);
+        optimizer = wrapped(phot_optimizer_chain(ctx, sum, optimizer), sum, optimizer);
+    }
+    plan->optimizer = optimizer;
 }
 
 static phot_tree *placed(const ph_learner *learner, const phot_tree *tree) {
     return phot_tree_to(phot_tree_cast(tree, learner->dtype), learner->device);
+}
+
+void ph_plan_blame(const ph_plan *plan, const char *key) {
+    const ph_document *document = &plan->config->document;
+    ph_spot spot = {ph_spot_value(ph_document_top(document)), key, 0};
+    ph_blame(plan->learner.ctx, ph_document_origin(document, spot));
 }
 
 bool ph_plan_open(ph_plan *plan, phot_config *config) {
@@ -216,7 +230,7 @@ bool ph_plan_open(ph_plan *plan, phot_config *config) {
                          settings->threads < MOST_THREADS ? (int)settings->threads : MOST_THREADS);
     json_t *root = ph_spot_value(ph_document_top(&config->document));
     plan->learner.device = phot_find_device(ctx, settings->device);
-    ph_blame(ctx, ph_document_origin(&config->document, (ph_spot){root, "device", 0}));
+    ph_plan_blame(plan, "device");
     plan->learner.dtype = settings->dtype;
     plan->learner.loss = build(plan, &ph_losses, settings->loss);
     plan->resolved = ph_json_made(ctx, json_deep_copy(root));

@@ -25,6 +25,9 @@ bool ph_plan_build(ph_plan *plan);
 bool ph_plan_load_init(ph_plan *plan);
 void ph_plan_close(ph_plan *plan);
 
+/* Puts the line of one of the config's top-level keys before the error, if there is one. */
+void ph_plan_blame(const ph_plan *plan, const char *key);
+
 /* sources.c: sets the goal and the preprocessing, and reads the three sets of examples. */
 void ph_plan_read_data(ph_plan *plan);
 

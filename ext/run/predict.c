@@ -44,8 +44,7 @@ static phot_shape try_model(ph_examples *examples) {
     if (ph_failed(learner->ctx))
         return PHOT_SCALAR;
     phot_tensor x = ph_examples_head(examples, 1, learner->device).x;
-    phot_shape shape =
-        phot_shape_of(phot_apply(learner->model, x, learner->params, learner->state).y);
+    phot_shape shape = phot_shape_of(ph_learner_outputs(learner, x));
     ph_blame(learner->ctx, (ph_origin){.source = ph_source_file(&examples->source)});
     ph_examples_fit(examples, shape);
     return shape;
@@ -127,8 +126,7 @@ static void predict(job *j, ph_examples *examples,
     int64_t row = 0;
     for (phot_batch batch; phot_next(loader, &batch);) {
         phot_scope scope = phot_scope_begin(learner->ctx);
-        phot_tensor outputs =
-            phot_apply(learner->model, batch.x, learner->params, learner->state).y;
+        phot_tensor outputs = ph_learner_outputs(learner, batch.x);
         take(j, outputs, row, user);
         row += phot_dim(outputs, 0);
         phot_scope_end(scope);

@@ -169,8 +169,7 @@ static double count_all(ph_examples *examples, tally *tallies, int64_t count) {
     phot_loader *loader = ph_examples_in_order(examples);
     for (phot_batch batch; phot_next(loader, &batch);) {
         phot_scope scope = phot_scope_begin(ctx);
-        phot_tree *state = phot_test_mode(learner->state);
-        phot_tensor outputs = phot_apply(learner->model, batch.x, learner->params, state).y;
+        phot_tensor outputs = ph_learner_outputs(learner, batch.x);
         ph_weighted term = ph_learner_loss(learner, outputs, batch.y);
         double weight = phot_item(term.weight);
         sum += weight != 0 ? weight * phot_item(term.loss) : 0;

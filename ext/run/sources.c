@@ -53,9 +53,7 @@ static void read_arrays(ph_plan *plan) {
     options.dtype = plan->settings.dtype;
     options.keep_integers = !options.onehot && takes_indices(&plan->settings);
     plan->learner.preprocessing = (phot_array_preprocessing)(plan->learner.ctx, &options);
-    ph_document *document = &plan->config->document;
-    ph_spot data = {ph_spot_value(ph_document_top(document)), "data", 0};
-    ph_blame(plan->learner.ctx, ph_document_origin(document, data));
+    ph_plan_blame(plan, "data");
     if (!ph_failed(plan->learner.ctx))
         plan->train = ph_examples_read(&plan->learner, &plan->settings.train, NULL);
 }

@@ -63,6 +63,42 @@ Test(arrays, the_resolved_config_repeats_the_run_and_init_continues_it) {
     cr_expect(exists("tuned/checkpoint.h5"));
 }
 
+/* The largest difference between two checkpoints at a parameter. */
+static double distance(const char *file, const char *other, const char *path) {
+    phot_context *ctx = phot_open();
+    phot_tensor a = phot_tree_get(phot_load(ctx, file)->params, path);
+    phot_tensor b = phot_tree_get(phot_load(ctx, other)->params, path);
+    double largest = phot_item(phot_max(phot_abs(phot_sub(a, b)), PHOT_ALL_AXES));
+    phot_close(ctx);
+    return largest;
+}
+
+Test(arrays, a_frozen_body_fine_tunes_with_a_new_head) {
+    phot("train c.yaml -o first");
+    phot("export first/checkpoint.h5 -o w.safetensors");
+    write_file("tune.yaml",
+               BLOBS "  validation: 0.2\n"
+                     "model:\n"
+                     "  - dense: {out: 16, activation: tanh, name: body}\n"
+                     "  - dense: {out: 5}\n"
+                     "init: {file: w.safetensors, rename: {layer_1: body}, skip: layer_2}\n"
+                     "freeze: body\n"
+                     "optimizer: [clip_norm: {max: 1}, adamw: {lr: 0.05}]\n");
+    phot("train tune.yaml -o start --set train.epochs=0");
+    cr_expect(field(phot("train tune.yaml -o end --json"), "validation_accuracy") > 0.85);
+    cr_expect(distance("start/checkpoint.h5", "end/checkpoint.h5", "body.weight") == 0);
+    cr_expect(distance("start/checkpoint.h5", "end/checkpoint.h5", "layer_2.weight") > 0.1);
+    expect_failure("train tune.yaml --set init.skip=", 2, "layer_2");
+    expect_failure("train tune.yaml --set freeze=bdy", 2, "freeze=bdy: ");
+}
+
+Test(arrays, accumulated_batches_equal_a_larger_one) {
+#define COMMON "train c.yaml --set train.drop_last=true --set schedule=cosine --set dtype=f64 "
+    phot(COMMON "-o large --set train.batch_size=48");
+    phot(COMMON "-o small --set train.accumulate=3");
+    cr_expect(distance("large/checkpoint.h5", "small/checkpoint.h5", "layer_1.weight") < 1e-9);
+}
+
 Test(arrays, another_run_is_never_overwritten_unasked) {
     phot("train c.yaml --set data.validation=0.2 --set train.epochs=1");
     expect_failure("train c.yaml", 2, "--overwrite");

@@ -131,6 +131,17 @@ Test(resume, a_run_that_is_stopped_after_every_step_ends_as_the_unbroken_one) {
     expect_as_unbroken();
 }
 
+/* Five batches to an update leaves half-summed gradients in most checkpoints. */
+Test(resume, accumulation_and_freezing_survive_a_stop) {
+    char config[1024];
+    snprintf(config, sizeof config, "%sfreeze: [layer_2]\n", CONFIG);
+    write_file("c.yaml", config);
+    cr_assert_eq(resume("unbroken", "train.accumulate", "5", (mishap){0}), PHOT_OK, "%s", message);
+    for (int stop = 0; stop < STEPS / 3; stop++)
+        cr_assert_eq(resume("broken", "train.accumulate", "5", (mishap){3, STOP, 0}), PHOT_OK);
+    expect_same_checkpoint("unbroken/checkpoint.h5", "broken/checkpoint.h5");
+}
+
 Test(resume, a_full_disk_is_an_error_that_leaves_the_checkpoint_whole) {
     finish("unbroken");
     int status = resume_in_child((mishap){10, LIMIT_FILES, 2000}, SIG_IGN);
