@@ -100,6 +100,7 @@ void ph_tape_drop_last(ph_tape *tape) {
 }
 
 void ph_note_read(const ph_value *value) {
+    value->ctx->tracked_reads += value->tracked != 0;
     for (uint32_t levels = value->tracked; levels; levels &= levels - 1)
         value->ctx->tapes[__builtin_ctz(levels)]->was_read = true;
 }

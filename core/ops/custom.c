@@ -33,9 +33,22 @@ static ph_value *run_custom(ph_call *call) {
     return out;
 }
 
+/* A number read from a tracked value would pass for a constant, and spoil the outer derivative. */
+static void refuse_reads(const ph_saved *saved, uint64_t reads_before, const char *rule) {
+    const ph_custom_attributes *custom = saved->attributes;
+    if (saved->ctx->tracked_reads != reads_before)
+        phot_fail(
+            saved->ctx, PHOT_ERROR_ARGUMENT,
+            "%s: its `%s` reads values back, so it cannot be differentiated in turn, as higher "
+            "orders need, and forward mode too unless there is a `jvp`",
+            custom->op->name, rule);
+}
+
 static phot_tensor custom_pull(const ph_saved *saved, phot_tensor g) {
     const ph_custom_attributes *custom = saved->attributes;
+    uint64_t reads = saved->ctx->tracked_reads;
     phot_tensor gradients = custom->op->vjp(argument_of(saved), saved->out, g, custom->user);
+    refuse_reads(saved, reads, "vjp");
     if (phot_member_count(gradients) != saved->count)
         phot_fail(saved->ctx, PHOT_ERROR_SHAPE,
                   "%s: its vjp must give a gradient for each of its %d operands", custom->op->name,
@@ -50,14 +63,9 @@ static phot_tensor pull_as_function(phot_tensor u, void *saved) {
 
 /* The vjp is linear in u, so its own transpose is the jvp. */
 static phot_tensor push_by_transposing(const ph_saved *saved, phot_tensor tangents) {
-    const ph_custom_attributes *custom = saved->attributes;
     phot_tensor u = phot_zeros(saved->ctx, phot_shape_of(saved->out), .like = saved->out);
     ph_tape tape;
     ph_tape_record(&tape, PH_TAPE_EXPANDED, pull_as_function, u, (void *)saved);
-    if (tape.was_read)
-        phot_fail(saved->ctx, PHOT_ERROR_ARGUMENT,
-                  "%s: forward mode needs its `jvp`, because its `vjp` reads u back",
-                  custom->op->name);
     phot_tensor tangent = ph_tape_pull(&tape, tangents, true);
     ph_tape_free(&tape);
     return tangent;
@@ -75,7 +83,10 @@ static phot_tensor custom_push(const ph_saved *saved, phot_tensor tangents) {
                 ph_array_filled(operand->site, operand->view.dtype, &operand->view.shape, 0);
     }
     phot_tensor v = custom->takes_tuple ? tangents : phot_member(tangents, 0);
-    return custom->op->jvp(argument_of(saved), saved->out, v, custom->user);
+    uint64_t reads = saved->ctx->tracked_reads;
+    phot_tensor tangent = custom->op->jvp(argument_of(saved), saved->out, v, custom->user);
+    refuse_reads(saved, reads, "jvp");
+    return tangent;
 }
 
 const ph_op ph_custom_op = {.name = "a custom op",

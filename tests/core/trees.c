@@ -1,0 +1,81 @@
+#include "tests/support/check.h"
+
+CONTEXT_SUITE(trees);
+
+/* "a.w" is tied to the later "c.w". */
+static phot_tree *example(void) {
+    phot_tree *tree = phot_tree_new(ctx);
+    phot_tree_set(tree, "a.w", F32(PHOT_SHAPE(2), 0, 0));
+    phot_tree_set(tree, "ab.count", I64(PHOT_SCALAR, 7));
+    phot_tree_set(tree, "b", F32(PHOT_SCALAR, 3));
+    phot_tree_set(tree, "c.w", F32(PHOT_SHAPE(2), 1, 2));
+    phot_tree_tie(tree, "a.w", "c.w");
+    return tree;
+}
+
+Test(trees, flatten_takes_each_float_once_in_order) {
+    phot_tree *tree = example();
+    cr_expect_eq(phot_tree_size(tree), 3);
+    expect_values(phot_tree_flatten(tree), 0, 3, 1, 2);
+    phot_tree *other = phot_tree_unflatten(tree, F32(PHOT_SHAPE(3), 4, 5, 6));
+    expect_values(phot_tree_get(other, "a.w"), 0, 5, 6);
+    expect_values(phot_tree_get(other, "ab.count"), 0, 7);
+    phot_tree_unflatten(tree, F32(PHOT_SHAPE(2), 4, 5));
+    expect_error(PHOT_ERROR_SHAPE, "vector of 3");
+}
+
+static phot_tensor product_of_tied(const phot_tree *tree, void *user) {
+    (void)user;
+    return phot_matmul(phot_tree_get(tree, "a.w"), phot_tree_get(tree, "c.w"));
+}
+
+Test(trees, a_tied_leaf_gets_the_sum_of_its_gradients) {
+    phot_tensor value;
+    phot_tree *gradients = phot_tree_grad(product_of_tied, example(), NULL, &value);
+    expect_values(value, 0, 5);
+    expect_values(phot_tree_get(gradients, "a.w"), 0, 2, 4);
+    expect_values(phot_tree_get(gradients, "b"), 0, 0);
+}
+
+Test(trees, ties_survive_setting_casting_and_grafting) {
+    phot_tree *tree = phot_tree_cast(example(), PHOT_F64), *bigger = phot_tree_new(ctx);
+    cr_expect_eq(phot_dtype_of(phot_tree_get(tree, "a.w")), PHOT_F64);
+    cr_expect_eq(phot_dtype_of(phot_tree_get(tree, "ab.count")), PHOT_I64);
+    phot_tree_set(tree, "a.w", F64(PHOT_SHAPE(2), 8, 9));
+    phot_tree_graft(bigger, "x.y", tree);
+    cr_expect_str_eq(phot_tree_tied_to(bigger, "x.y.a.w"), "x.y.c.w");
+    expect_values(phot_tree_get(phot_subtree(bigger, "x"), "y.c.w"), 0, 8, 9);
+}
+
+Test(trees, a_prefix_matches_whole_components) {
+    phot_tree *subtree = phot_subtree(example(), "a");
+    cr_expect_eq(phot_tree_count(subtree), 1);
+    cr_expect_str_eq(phot_tree_path(subtree, 0), "w");
+    cr_expect_null(phot_tree_tied_to(subtree, "w"));
+}
+
+Test(trees, copy_into_is_all_or_nothing_and_can_swap) {
+    phot_tree *tree = phot_tree_new(ctx), *source = phot_tree_new(ctx);
+    phot_tensor p = F32(PHOT_SCALAR, 1), q = F32(PHOT_SCALAR, 2);
+    phot_tree_set(tree, "p", p);
+    phot_tree_set(tree, "q", q);
+    phot_tree_set(source, "p", q);
+    phot_tree_copy_into(tree, source);
+    expect_error(PHOT_ERROR_ARGUMENT, "'q'");
+    expect_values(p, 0, 1);
+    phot_tree_set(source, "q", p);
+    phot_tree_copy_into(tree, source);
+    expect_values(phot_tree_flatten(tree), 0, 2, 1);
+}
+
+Test(trees, mistakes_are_named) {
+    phot_tree *tree = example();
+    phot_tree_get(tree, "c.v");
+    expect_error(PHOT_ERROR_ARGUMENT, "'c.v'", "nearest is 'c.w'");
+    phot_tree_set(tree, "b.w", F32(PHOT_SCALAR, 1));
+    expect_error(PHOT_ERROR_ARGUMENT, "'b'", "'b.w'");
+    phot_tree_set(tree, "d..w", F32(PHOT_SCALAR, 1));
+    expect_error(PHOT_ERROR_ARGUMENT, "not a path");
+    phot_tree_tie(tree, "b", "c.w");
+    expect_error(PHOT_ERROR_SHAPE, "f32 []", "f32 [2]");
+}
