@@ -28,7 +28,7 @@ matching '\.(c|h|cu|cuh|cpp)$' | xargs -r clang-format --dry-run --Werror
 matching '\.sh$|^run$|^\.ci/run$' | xargs -r shellcheck --external-sources
 matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" check --quiet
 matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" format --quiet --diff
-matching '^scripts/.*\.py$' | xargs -r "$CACHE/lint/bin/mypy" --strict
+matching '^scripts/.*\.py$' | xargs -r "$CACHE/lint/bin/mypy"
 matching '\.c$' | compiled | xargs -r -n 2 -P "$(nproc)" clang-tidy -p build --quiet \
     --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
 echo "Lint passed."

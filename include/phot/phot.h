@@ -36,6 +36,7 @@
 #include <phot/preprocess.h>
 #include <phot/random.h>
 #include <phot/reduce.h>
+#include <phot/run.h>
 #include <phot/safetensors.h>
 #include <phot/schedule.h>
 #include <phot/sequence.h>

@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(phot-bench ${sources})
 phot_use_internals(phot-bench)
-target_link_libraries(phot-bench PRIVATE phot)
+target_link_libraries(phot-bench PRIVATE phot Threads::Threads)
+set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

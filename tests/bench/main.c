@@ -2,9 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <time.h>
 
+#include "tests/bench/peak.h"
 #include "tests/bench/workload.h"
 
 enum { MOST_WORKLOADS = 64, BATCHES = 8, ROUNDS = 7 };
@@ -27,31 +26,26 @@ typedef struct settings {
     int64_t batch_size;
 } settings;
 
-typedef struct session {
+typedef struct run_state {
     phot_trainer *trainer;
     phot_batch batches[BATCHES];
     int64_t steps;
     double loss;
-} session;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
+} run_state;
 
 /* Seconds for each step. Fetching the last loss waits for the device. */
-static double time_steps(session *self, int64_t count) {
-    double start = now();
+static double time_steps(run_state *self, int64_t count) {
+    double start = seconds_now();
     phot_tensor loss = PHOT_NONE;
     for (int64_t i = 0; i < count; i++)
         loss = phot_train_step(self->trainer, self->batches[self->steps++ % BATCHES]);
     self->loss = phot_item(loss);
-    return (now() - start) / (double)count;
+    return (seconds_now() - start) / (double)count;
 }
 
-static session prepare(phot_context *ctx, const workload *load, phot_device device, int64_t rows) {
-    session self = {0};
+static run_state prepare(phot_context *ctx, const workload *load, phot_device device,
+                         int64_t rows) {
+    run_state self = {0};
     phot_rng rng = phot_rng_seed(0);
     for (int i = 0; i < BATCHES; i++) {
         phot_batch batch = load->batch(ctx, load, &rng, rows);
@@ -70,10 +64,23 @@ static session prepare(phot_context *ctx, const workload *load, phot_device devi
     return self;
 }
 
+/* Not from getrusage, which counts the parent's memory from before exec. */
+static double peak_megabytes(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    double kilobytes = 0;
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            kilobytes = strtod(line + 6, NULL);
+    if (status)
+        fclose(status);
+    return kilobytes / 1024;
+}
+
 static int measure(const workload *load, const settings *chosen) {
     phot_context *ctx = phot_open();
     int64_t rows = chosen->batch_size ? chosen->batch_size : load->batch_size;
-    session self = prepare(ctx, load, phot_find_device(ctx, chosen->device), rows);
+    run_state self = prepare(ctx, load, phot_find_device(ctx, chosen->device), rows);
     time_steps(&self, 3);
     int64_t steps = 1 + (int64_t)(chosen->seconds / ROUNDS / time_steps(&self, 2));
     double best = INFINITY;
@@ -83,19 +90,19 @@ static int measure(const workload *load, const settings *chosen) {
         phot_fail(ctx, PHOT_ERROR_NUMERIC, "%s: the loss is %g", load->name, self.loss);
 
     int failed = phot_report(ctx, stderr);
-    struct rusage usage;
-    if (!failed && getrusage(RUSAGE_SELF, &usage) == 0)
+    if (!failed)
         printf("{\"workload\": \"%s\", \"peer\": \"phot\", \"step_us\": %.2f, \"loss\": %.4g, "
                "\"gflops\": %.1f, \"steps\": %lld, \"peak_mb\": %.1f}\n",
                load->name, best * 1e6, self.loss, load->flops_per_row * (double)rows / best / 1e9,
-               (long long)self.steps, (double)usage.ru_maxrss / 1024);
+               (long long)self.steps, peak_megabytes());
     fflush(stdout);
     phot_close(ctx);
     return failed;
 }
 
 static int usage(void) {
-    fputs("usage: phot-bench [--device D] [--seconds S] [--batch ROWS] [WORKLOAD ...]\nworkloads:",
+    fputs("usage: phot-bench [--device D] [--seconds S] [--batch ROWS] [WORKLOAD ...]\n"
+          "       phot-bench --peak\nworkloads:",
           stderr);
     for (size_t i = 0; i < workload_count; i++)
         fprintf(stderr, " %s", workloads[i]->name);
@@ -121,6 +128,8 @@ static bool read_flag(settings *chosen, const char *flag, const char *value) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "--peak") == 0)
+        return printf("{\"gflops\": %.1f}\n", peak_gflops()) < 0;
     settings chosen = {.device = "cpu", .seconds = 1.5};
     const workload *wanted[MOST_WORKLOADS];
     size_t count = 0;
