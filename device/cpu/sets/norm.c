@@ -25,7 +25,7 @@ static void run_share(const void *data, const ph_task *task) {
     share.samples = ph_share(task, share.args->samples, 1);
     share.totals += task->index * self->stride;
     share.sums = share.totals + 2 * share.width;
-    share.spare = (ph_real *)(share.sums + 2 * share.parts * share.width);
+    share.spare = (ph_real *)(share.sums + PH_NORM_PART_ROWS * share.parts * share.width);
     memset(share.totals, 0, (size_t)self->stride * sizeof(double));
     if (is_rows(share.args))
         ph_norm_rows(&share);
@@ -64,7 +64,7 @@ static phot_status run(ph_cpu *cpu, const ph_normalize_args *args,
         parts = 1;
 
     int64_t width = ph_round_up(args->channels, PH_CACHE_LINE / sizeof(float));
-    int64_t rows = 2 + 2 * parts + PH_NORM_SPARE_ROWS;
+    int64_t rows = 2 + PH_NORM_PART_ROWS * parts + PH_NORM_SPARE_ROWS;
     double *scratch = ph_shared_scratch(cpu, width, (size_t)(2 + shares * rows) * sizeof(double));
     if (!scratch)
         return PHOT_ERROR_MEMORY;

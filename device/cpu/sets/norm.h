@@ -10,7 +10,7 @@
 #define ph_norm_any_activation PH_IN_SET(ph_norm_any_activation)
 #define ph_norm_any_pull PH_IN_SET(ph_norm_any_pull)
 
-enum { PH_NORM_SPARE_ROWS = 4 };
+enum { PH_NORM_PART_ROWS = 4, PH_NORM_SPARE_ROWS = 4 };
 
 /* A run of samples, and scratch for it in rows of `width` elements, which begin as zeros. */
 typedef struct ph_norm_share {
@@ -22,7 +22,7 @@ typedef struct ph_norm_share {
     int64_t width; /* the channels, rounded up to whole vectors */
     const ph_real *scale, *bias;
     double *totals; /* two rows, to add the bias's and the scale's gradients to */
-    double *sums;   /* two rows for each part */
+    double *sums;   /* PH_NORM_PART_ROWS rows for each part */
     ph_real *spare; /* PH_NORM_SPARE_ROWS rows */
 } ph_norm_share;
 
@@ -54,10 +54,24 @@ PH_INLINE ph_vec ph_norm_pull(phot_activation activation, ph_vec g, ph_vec z) {
     return activation == PHOT_RELU ? ph_vec_relu_grad(g, z) : ph_norm_any_pull(activation, g, z);
 }
 
-/* Vector sums stay short, and long ones go on in doubles. */
-PH_INLINE void ph_norm_add_lanes(double *sums, ph_vec terms) {
-    for (int lane = 0; lane < PH_LANES; lane++)
-        sums[lane] += terms[lane];
+/* Runs `statement` for each vector of a row: `at` is its place, and `left` its length. */
+#define PH_NORM_EACH_VECTOR(count, statement)            \
+    do {                                                 \
+        int64_t at = 0, left = PH_LANES;                 \
+        for (; at + PH_LANES <= (count); at += PH_LANES) \
+            (statement);                                 \
+        left = (count)-at;                               \
+        if (left > 0)                                    \
+            (statement);                                 \
+    } while (0)
+
+/* Sums in ph_real stay short: this moves them into long ones. `count` is whole vectors. */
+PH_INLINE void ph_norm_flush(double *restrict sums, ph_real *restrict short_sums, int64_t count) {
+    for (int64_t at = 0; at < count; at += PH_LANES) {
+        for (int lane = 0; lane < PH_LANES; lane++)
+            sums[at + lane] += short_sums[at + lane];
+        ph_vec_store(short_sums + at, ph_vec_splat(0));
+    }
 }
 
 #endif

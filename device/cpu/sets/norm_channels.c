@@ -4,7 +4,8 @@
  */
 #include "device/cpu/sets/norm.h"
 
-enum { STRIP_ROWS = 32 };
+/* Positions that share a load of the coefficients, and that a sum takes in before it is widened. */
+enum { STRIP = 2, BLOCK = 128 };
 
 /*
  * The rows of coefficients. With d = x - CENTER, the activation's input is GAIN d + bias, and x's
@@ -18,120 +19,107 @@ typedef struct sample {
     ph_real *mean, *variance;
 } sample;
 
-/* One vector of channels over a few positions, so that its coefficients stay in registers. */
-typedef struct strip {
-    const ph_norm_share *share;
-    int64_t begin, end, stride; /* in elements */
-    int64_t channel, first;     /* `first` is that channel at the sample's first position */
-    double *sums;
-} strip;
+typedef enum pass { SUM_X, WRITE_Y, SUM_GRADIENT, WRITE_GRADIENT } pass;
 
-PH_INLINE ph_vec coefficient(const strip *s, int row) {
-    return ph_vec_load(s->share->spare + row * s->share->width + s->channel);
+/* What a task reads and writes, copied so that no store can be thought to change it. */
+typedef struct streams {
+    const ph_real *x, *dy, *bias, *coefficients;
+    const ph_real *near; /* x at the block's first position */
+    ph_real *out, *short_sums;
+    int64_t channels, width;
+} streams;
+
+/* One vector of channels, from c on, over a few positions from the element `row` on. */
+PH_INLINE void run_strip(phot_activation activation, pass kind, const streams *s, int64_t row,
+                         int positions, int64_t c, int64_t left) {
+    const ph_real *own = s->coefficients + c;
+    ph_vec center = ph_vec_load(own + CENTER * s->width), gain = ph_vec_load(own + GAIN * s->width);
+    ph_vec slope = ph_vec_load(own + SLOPE * s->width), bias = ph_vec_load(s->bias + c);
+    ph_vec offset = ph_vec_load(own + OFFSET * s->width);
+    ph_vec sum = ph_vec_load(s->short_sums + c),
+           product = ph_vec_load(s->short_sums + s->width + c);
+    if (kind == SUM_X)
+        center = ph_vec_load_upto(s->near + c, left);
+    PH_UNROLL
+    for (int i = 0; i < positions; i++) {
+        int64_t at = row + i * s->channels + c;
+        ph_vec d = ph_vec_load_upto(s->x + at, left) - center, z = ph_vec_fma(d, gain, bias), t = d;
+        if (kind == SUM_GRADIENT || kind == WRITE_GRADIENT)
+            t = ph_norm_pull(activation, ph_vec_load_upto(s->dy + at, left), z);
+        if (kind == WRITE_Y)
+            ph_vec_store_upto(s->out + at, left, ph_norm_activate(activation, z));
+        if (kind == WRITE_GRADIENT)
+            ph_vec_store_upto(s->out + at, left, ph_vec_fma(t, gain, ph_vec_fma(d, slope, offset)));
+        sum += t;
+        product = ph_vec_fma(t, d, product);
+    }
+    if (kind == SUM_X || kind == SUM_GRADIENT) {
+        ph_vec_store(s->short_sums + c, sum);
+        ph_vec_store(s->short_sums + s->width + c, product);
+    }
 }
 
-typedef void strip_function(phot_activation activation, const strip *s, int64_t left);
-
-PH_INLINE void for_each_strip(phot_activation activation, strip_function *function,
-                              const sample *self, const ph_task *task) {
-    const ph_norm_share *share = self->share;
-    int64_t channels = share->args->channels;
-    ph_range rows = ph_share(task, share->args->positions, 1);
-    for (int64_t row = rows.begin; row < rows.end; row += STRIP_ROWS) {
-        int64_t end = self->start + ph_min(row + STRIP_ROWS, rows.end) * channels;
-        for (int64_t c = 0; c < channels; c += PH_LANES) {
-            const strip s = {share,
-                             self->start + row * channels + c,
-                             end,
-                             channels,
-                             c,
-                             self->start + c,
-                             share->sums + 2 * task->index * share->width + c};
-            if (channels - c >= PH_LANES)
-                function(activation, &s, PH_LANES);
-            else
-                function(activation, &s, channels - c);
-        }
-    }
+PH_INLINE void run_rows(phot_activation activation, pass kind, const streams *s, int64_t position,
+                        int positions) {
+    PH_NORM_EACH_VECTOR(
+        s->channels, run_strip(activation, kind, s, position * s->channels, positions, at, left));
 }
 
 /*
- * The sums of x - p and its square, where p is x at the sample's first position. The short sums
- * are about the strip's own first x, so a large mean or an outlier costs few digits.
+ * The long sums of x and its square are about x at the sample's first position, and the short ones
+ * about the block's, so a large mean or an outlier costs few digits.
  */
-PH_INLINE void sum_strip(phot_activation activation, const strip *s, int64_t left) {
-    (void)activation;
-    const ph_real *x = s->share->args->x;
-    ph_vec near = ph_vec_load_upto(x + s->begin, left), sum = ph_vec_splat(0), squares = sum;
-    int rows = 0;
-    for (int64_t at = s->begin; at < s->end; at += s->stride, rows++) {
-        ph_vec d = ph_vec_load_upto(x + at, left) - near;
-        sum += d;
-        squares = ph_vec_fma(d, d, squares);
-    }
-    ph_vec far = ph_vec_load_upto(x + s->first, left);
-    double *restrict sums = s->sums, *restrict squared = s->sums + s->share->width;
-    for (int lane = 0; lane < PH_LANES; lane++) {
-        double shift = (double)near[lane] - far[lane], shifted = sum[lane] + rows * shift;
-        sums[lane] += shifted;
-        squared[lane] += squares[lane] + shift * (sum[lane] + shifted);
+PH_INLINE void shift_sums(const streams *s, int64_t positions, double *sums) {
+    for (int64_t c = 0; c < s->channels; c++) {
+        double shift = (double)s->near[c] - s->x[c], own = shift * (double)positions;
+        sums[c] += own;
+        sums[s->width + c] += shift * (own + 2 * (double)s->short_sums[c]);
     }
 }
 
-PH_INLINE void normalize_strip(phot_activation activation, const strip *s, int64_t left) {
-    const ph_real *x = s->share->args->x;
-    ph_real *y = s->share->args->y;
-    ph_vec center = coefficient(s, CENTER), gain = coefficient(s, GAIN);
-    ph_vec bias = ph_vec_load(s->share->bias + s->channel);
-    for (int64_t at = s->begin; at < s->end; at += s->stride) {
-        ph_vec z = ph_vec_fma(ph_vec_load_upto(x + at, left) - center, gain, bias);
-        ph_vec_store_upto(y + at, left, ph_norm_activate(activation, z));
-    }
-}
+PH_INLINE void run_part(phot_activation activation, pass kind, const sample *self,
+                        const ph_task *task) {
+    const ph_norm_share *share = self->share;
+    const ph_normalize_args *args = share->args;
+    double *sums = share->sums + task->index * PH_NORM_PART_ROWS * share->width;
+    streams s = {.x = (const ph_real *)args->x + self->start,
+                 .bias = share->bias,
+                 .coefficients = share->spare,
+                 .short_sums = (ph_real *)(sums + 2 * share->width),
+                 .channels = args->channels,
+                 .width = share->width};
+    if (kind == SUM_GRADIENT || kind == WRITE_GRADIENT)
+        s.dy = (const ph_real *)share->grad->dy + self->start;
+    if (kind == WRITE_Y || kind == WRITE_GRADIENT)
+        s.out = (ph_real *)(kind == WRITE_Y ? args->y : share->grad->dx) + self->start;
 
-/* Either sums t and t d, or writes x's gradient. */
-PH_INLINE void pull_strip(phot_activation activation, const strip *s, int64_t left, bool sums) {
-    const ph_real *x = s->share->args->x, *g = s->share->grad->dy;
-    ph_real *dx = s->share->grad->dx;
-    ph_vec center = coefficient(s, CENTER), gain = coefficient(s, GAIN);
-    ph_vec slope = coefficient(s, SLOPE), offset = coefficient(s, OFFSET);
-    ph_vec bias = ph_vec_load(s->share->bias + s->channel), sum = ph_vec_splat(0), product = sum;
-    for (int64_t at = s->begin; at < s->end; at += s->stride) {
-        ph_vec d = ph_vec_load_upto(x + at, left) - center;
-        ph_vec t =
-            ph_norm_pull(activation, ph_vec_load_upto(g + at, left), ph_vec_fma(d, gain, bias));
-        sum += t;
-        product = ph_vec_fma(t, d, product);
-        if (!sums)
-            ph_vec_store_upto(dx + at, left, ph_vec_fma(t, gain, ph_vec_fma(d, slope, offset)));
+    ph_range part = ph_share(task, args->positions, STRIP);
+    for (int64_t begin = part.begin; begin < part.end; begin += BLOCK) {
+        int64_t position = begin, end = ph_min(begin + BLOCK, part.end);
+        s.near = s.x + begin * s.channels;
+        for (; position + STRIP <= end; position += STRIP)
+            run_rows(activation, kind, &s, position, STRIP);
+        for (; position < end; position++)
+            run_rows(activation, kind, &s, position, 1);
+        if (kind == SUM_X)
+            shift_sums(&s, end - begin, sums);
+        if (kind == SUM_X || kind == SUM_GRADIENT)
+            ph_norm_flush(sums, s.short_sums, 2 * s.width);
     }
-    if (sums) {
-        ph_norm_add_lanes(s->sums, sum);
-        ph_norm_add_lanes(s->sums + s->share->width, product);
-    }
-}
-
-PH_INLINE void sum_gradient_strip(phot_activation activation, const strip *s, int64_t left) {
-    pull_strip(activation, s, left, true);
-}
-
-PH_INLINE void write_gradient_strip(phot_activation activation, const strip *s, int64_t left) {
-    pull_strip(activation, s, left, false);
 }
 
 static void sum_task(const void *job, const ph_task *task) {
-    for_each_strip(PHOT_IDENTITY, sum_strip, job, task);
+    run_part(PHOT_IDENTITY, SUM_X, job, task);
 }
 
-#define ACTIVATED_TASK(name)                                                                  \
-    static void name##_task(const void *job, const ph_task *task) {                           \
-        const sample *self = job;                                                             \
-        PH_NORM_SPECIALIZE(for_each_strip, self->share->args->activation, name##_strip, self, \
-                           task);                                                             \
+#define ACTIVATED_TASK(name, kind)                                                     \
+    static void name(const void *job, const ph_task *task) {                           \
+        const sample *self = job;                                                      \
+        PH_NORM_SPECIALIZE(run_part, self->share->args->activation, kind, self, task); \
     }
-ACTIVATED_TASK(normalize)
-ACTIVATED_TASK(sum_gradient)
-ACTIVATED_TASK(write_gradient)
+ACTIVATED_TASK(normalize_task, WRITE_Y)
+ACTIVATED_TASK(sum_gradient_task, SUM_GRADIENT)
+ACTIVATED_TASK(write_gradient_task, WRITE_GRADIENT)
 
 static void run_pass(const sample *self, ph_task_function *function) {
     const ph_norm_share *share = self->share;
@@ -144,12 +132,12 @@ static void run_pass(const sample *self, ph_task_function *function) {
 /* Leaves the whole sample's sums in the first part's rows. */
 static void run_sums(const sample *self, ph_task_function *function) {
     const ph_norm_share *share = self->share;
-    int64_t count = 2 * share->width;
-    memset(share->sums, 0, (size_t)(share->parts * count) * sizeof(double));
+    int64_t stride = PH_NORM_PART_ROWS * share->width;
+    memset(share->sums, 0, (size_t)(share->parts * stride) * sizeof(double));
     run_pass(self, function);
     for (int64_t part = 1; part < share->parts; part++)
-        for (int64_t i = 0; i < count; i++)
-            share->sums[i] += share->sums[part * count + i];
+        for (int64_t i = 0; i < 2 * share->width; i++)
+            share->sums[i] += share->sums[part * stride + i];
 }
 
 static ph_range channels_of(const ph_normalize_args *args, int64_t group) {

@@ -66,17 +66,6 @@ PH_INLINE row_terms terms_of(const ph_norm_share *share, int64_t row) {
                        ph_vec_splat(PH_REAL(rsqrt)(variance + (ph_real)args->eps))};
 }
 
-/* Runs `statement` on each vector of a row, with `left` a constant for all the whole ones. */
-#define FOR_EACH_VECTOR(count, statement)                \
-    do {                                                 \
-        int64_t at = 0, left = PH_LANES;                 \
-        for (; at + PH_LANES <= (count); at += PH_LANES) \
-            (statement);                                 \
-        left = (count)-at;                               \
-        if (left > 0)                                    \
-            (statement);                                 \
-    } while (0)
-
 /* Zero beyond the row's end. */
 PH_INLINE ph_vec standardized(const row_terms *row, int64_t at, int64_t left) {
     ph_vec x = left >= PH_LANES ? ph_vec_load(row->x + at)
@@ -92,7 +81,7 @@ PH_INLINE void normalize(phot_activation activation, const ph_norm_share *share,
     for (int64_t index = rows.begin; index < rows.end; index++) {
         const row_terms row = terms_of(share, index);
         ph_real *y = (ph_real *)share->args->y + row.start;
-        FOR_EACH_VECTOR(
+        PH_NORM_EACH_VECTOR(
             row.count,
             ph_vec_store_upto(
                 y + at, left,
@@ -141,22 +130,14 @@ PH_INLINE void pull_block(phot_activation activation, const ph_norm_share *share
                          .dx = dx ? dx + row.start : NULL,
                          .dbias = share->spare,
                          .dscale = share->spare + share->width};
-        FOR_EACH_VECTOR(row.count, pull_affine(activation, &row, &pull, at, left));
+        PH_NORM_EACH_VECTOR(row.count, pull_affine(activation, &row, &pull, at, left));
         means[i][0] = share->args->centered ? weight * ph_vec_sum(pull.sum) : 0;
         means[i][1] = weight * ph_vec_sum(pull.product);
     }
     for (int64_t i = 0; dx && i < rows.end - rows.begin; i++) {
         const row_terms row = terms_of(share, rows.begin + i);
         const ph_real own[2] = {means[i][0], means[i][1]};
-        FOR_EACH_VECTOR(row.count, pull_moments(&row, own, dx + row.start, at, left));
-    }
-}
-
-/* Moves the short sums of the bias's and the scale's gradients to the totals. */
-static void flush(const ph_norm_share *share) {
-    for (int64_t at = 0; at < 2 * share->width; at += PH_LANES) {
-        ph_norm_add_lanes(share->totals + at, ph_vec_load(share->spare + at));
-        ph_vec_store(share->spare + at, ph_vec_splat(0));
+        PH_NORM_EACH_VECTOR(row.count, pull_moments(&row, own, dx + row.start, at, left));
     }
 }
 
@@ -179,6 +160,6 @@ void ph_norm_rows(const ph_norm_share *share) {
     for (int64_t row = share->samples.begin, block = 1; row < end; row += step, block++) {
         run_block(share, (ph_range){row, ph_min(row + step, end)});
         if (share->grad && (block % BLOCKS_IN_A_SUM == 0 || row + step >= end))
-            flush(share);
+            ph_norm_flush(share->totals, share->spare, 2 * share->width);
     }
 }
