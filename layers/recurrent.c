@@ -1,3 +1,163 @@
 #include <phot/phot.h>
 
-const phot_descriptor *const ph_recurrent_layers[] = {NULL};
+#include "layers/members.h"
+#include "layers/sizes.h"
+
+enum { WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, LEAF_COUNT };
+
+/* For the forward pass, and then the reverse one. */
+static const char *const leaves[2][LEAF_COUNT] = {
+    {"weight_ih", "weight_hh", "bias_ih", "bias_hh"},
+    {"weight_ih_reverse", "weight_hh_reverse", "bias_ih_reverse", "bias_hh_reverse"},
+};
+
+static void rnn_check(phot_context *ctx, const void *options) {
+    const phot_recurrent_options *layer = options;
+    if (layer->out > INT64_MAX / 4)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "`out` is too large");
+    if (layer->activation != PHOT_TANH && layer->activation != PHOT_RELU)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "an rnn's `activation` must be tanh or relu");
+    if (layer->keep_lengths && !layer->sequence)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "`keep_lengths` needs `sequence` as well");
+}
+
+/* Those that lack an option must not ignore it when C code sets it. */
+static void gated_check(phot_context *ctx, const void *options) {
+    if (((const phot_recurrent_options *)options)->activation != PHOT_TANH)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "only an rnn has an `activation`");
+    rnn_check(ctx, options);
+}
+
+static void rnn_cell_check(phot_context *ctx, const void *options) {
+    const phot_recurrent_options *layer = options;
+    if (layer->sequence || layer->bidirectional || layer->keep_lengths)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "a cell takes one step, so it has no `sequence`, `bidirectional` or "
+                  "`keep_lengths`");
+    rnn_check(ctx, options);
+}
+
+static void gated_cell_check(phot_context *ctx, const void *options) {
+    rnn_cell_check(ctx, options);
+    gated_check(ctx, options);
+}
+
+static void recurrent_infer(void *options, phot_tensor input) {
+    ph_infer_features(&((phot_recurrent_options *)options)->in, phot_member(input, 0));
+}
+
+static void init_gates(phot_frame *frame, phot_rng *rng, int64_t gates) {
+    phot_context *ctx = phot_frame_context(frame);
+    const phot_recurrent_options *layer = phot_frame_options(frame);
+    int64_t out = layer->out, columns = gates * out;
+    const phot_shape shapes[LEAF_COUNT] = {PHOT_SHAPE(layer->in, columns), PHOT_SHAPE(out, columns),
+                                           PHOT_SHAPE(columns), PHOT_SHAPE(columns)};
+    ph_require_size(frame, layer->in, "in");
+    for (int pass = 0; pass <= layer->bidirectional; pass++) {
+        for (int leaf = 0; leaf < (layer->bias ? LEAF_COUNT : BIAS_IH); leaf++) {
+            phot_initializer how = leaf < BIAS_IH ? layer->init_weight : layer->init_bias;
+            phot_set_param(frame, leaves[pass][leaf],
+                           phot_initialize(ctx, rng, how, shapes[leaf], out, columns));
+        }
+    }
+}
+
+static phot_tensor run_pass(phot_frame *frame, phot_cell cell, phot_tensor x,
+                            phot_recur_options options) {
+    const phot_recurrent_options *layer = phot_frame_options(frame);
+    const char *const *names = leaves[options.reverse];
+    phot_tensor weight_ih = phot_param(frame, names[WEIGHT_IH]);
+    phot_tensor weight_hh = phot_param(frame, names[WEIGHT_HH]);
+    options.size = sizeof options;
+    if (layer->bias) {
+        options.bias_ih = phot_param(frame, names[BIAS_IH]);
+        options.bias_hh = phot_param(frame, names[BIAS_HH]);
+    }
+    return (phot_recur)(layer->activation == PHOT_RELU ? PHOT_RELU_CELL : cell, x, weight_ih,
+                        weight_hh, &options);
+}
+
+static phot_tensor apply_sequence(phot_frame *frame, phot_cell cell, phot_tensor input) {
+    const phot_recurrent_options *layer = phot_frame_options(frame);
+    phot_tensor x = ph_main_member(input, 2, "(x, lengths)");
+    phot_recur_options options = {.sequence = layer->sequence,
+                                  .lengths = ph_optional_member(input, 1)};
+    phot_tensor y = run_pass(frame, cell, x, options);
+    options.reverse = true;
+    if (layer->bidirectional)
+        y = phot_concat(phot_tuple(y, run_pass(frame, cell, x, options)), -1);
+    return layer->keep_lengths ? phot_tuple(y, options.lengths) : y;
+}
+
+static phot_tensor apply_cell(phot_frame *frame, phot_cell cell, phot_tensor input) {
+    phot_tensor x = ph_main_member(input, 2, "(x, carry)");
+    int64_t in = phot_dim(phot_param(frame, "weight_ih"), 0);
+    if (phot_rank(x) != 2 || phot_dim(x, 1) != in)
+        phot_fail(phot_frame_context(frame), PHOT_ERROR_SHAPE,
+                  "expected an input [batch, %" PRId64 "], but got %s", in,
+                  phot_shape_text(phot_shape_of(x)).text);
+    x = phot_is_onehot(x) ? phot_onehot(phot_unsqueeze(phot_onecold(x), 1), in)
+                          : phot_unsqueeze(x, 1);
+    return run_pass(
+        frame, cell, x,
+        (phot_recur_options){.return_carry = true, .carry = ph_optional_member(input, 1)});
+}
+
+#define OPTION(...) PHOT_OPTION(phot_recurrent_options, __VA_ARGS__)
+#define CELL_OPTIONS                                                                      \
+    OPTION(in, INT, .range = PHOT_NOT_NEGATIVE, .help = "input features; 0 infers them"), \
+        OPTION(out, INT, .range = PHOT_POSITIVE, .help = "features of the hidden state"), \
+        OPTION(bias, BOOL, .help = "whether to add the two biases"),                      \
+        OPTION(init_weight, CHOICE, .choices = PHOT_INITIALIZER_NAMES,                    \
+               .help = "how to draw the weights"),                                        \
+        OPTION(init_bias, CHOICE, .choices = PHOT_INITIALIZER_NAMES,                      \
+               .help = "how to draw the biases")
+#define SEQUENCE_OPTIONS                                                                      \
+    CELL_OPTIONS, OPTION(sequence, BOOL, .help = "output every step, and not just the last"), \
+        OPTION(bidirectional, BOOL, .help = "also run in reverse, which doubles the output"), \
+        OPTION(keep_lengths, BOOL, .help = "pass the lengths on to the next recurrent layer")
+#define ACTIVATION_OPTION \
+    OPTION(activation, CHOICE, .choices = PHOT_ACTIVATION_NAMES, .help = "tanh or relu")
+
+static const phot_option rnn_options[] = {SEQUENCE_OPTIONS, ACTIVATION_OPTION, {0}};
+static const phot_option gated_options[] = {SEQUENCE_OPTIONS, {0}};
+static const phot_option rnn_cell_options[] = {CELL_OPTIONS, ACTIVATION_OPTION, {0}};
+static const phot_option gated_cell_options[] = {CELL_OPTIONS, {0}};
+
+#define TYPE(name, help, family, init)                                                          \
+    static const phot_layer_type name##_type = {                                                \
+        .size = sizeof(phot_layer_type),                                                        \
+        .about = {#name, help, PHOT_DEFAULTS(phot_recurrent_options, PHOT_RECURRENT_DEFAULTS_), \
+                  family##_options},                                                            \
+        .check = family##_check,                                                                \
+        .infer = recurrent_infer,                                                               \
+        .init_params = (init),                                                                  \
+        .apply = name##_apply}
+
+/* Defines the layer `name` and its cell. */
+#define DEFINE(name, title, family, cell, gates)                             \
+    static void name##_init(phot_frame *frame, phot_rng *rng) {              \
+        init_gates(frame, rng, gates);                                       \
+    }                                                                        \
+    static phot_tensor name##_apply(phot_frame *frame, phot_tensor x) {      \
+        return apply_sequence(frame, cell, x);                               \
+    }                                                                        \
+    static phot_tensor name##_cell_apply(phot_frame *frame, phot_tensor x) { \
+        return apply_cell(frame, cell, x);                                   \
+    }                                                                        \
+    TYPE(name, title " along each sequence", family, name##_init);           \
+    TYPE(name##_cell, "one step of " title, family##_cell, name##_init)
+
+DEFINE(rnn, "a plain recurrence", rnn, PHOT_TANH_CELL, 1);
+DEFINE(lstm, "a long short-term memory", gated, PHOT_LSTM_CELL, 4);
+DEFINE(gru, "a gated recurrent unit", gated, PHOT_GRU_CELL, 3);
+
+const phot_descriptor *const ph_recurrent_layers[] = {
+    &rnn_type.about,
+    &lstm_type.about,
+    &gru_type.about,
+    &rnn_cell_type.about,
+    &lstm_cell_type.about,
+    &gru_cell_type.about,
+    NULL,
+};

@@ -1,3 +1,5 @@
 #include "core/op.h"
 
-const ph_op *const ph_sequence_ops[] = {NULL};
+extern const ph_op ph_recur_op, ph_attend_op;
+
+const ph_op *const ph_sequence_ops[] = {&ph_recur_op, &ph_attend_op, NULL};

@@ -33,12 +33,12 @@ typedef struct phot_embedding_options {
  * Input       x [batch, steps, in] at the positions 0, 1, 2..., or the tuple (x, positions), with
  *             positions [steps] or [batch, steps]
  * Output      shaped like x
- * Parameters  weight [count, in]
+ * Parameters  weight [steps, in]
  */
 typedef struct phot_learned_positions_options {
     size_t size;
     phot_initializer init_weight;
-    int64_t count, in; /**< zero leaves either to phot_infer_sizes */
+    int64_t steps, in; /**< the most steps, and the features; zero leaves either to be inferred */
 } phot_learned_positions_options;
 
 #define PHOT_LEARNED_POSITIONS_DEFAULTS_ (.init_weight = PHOT_NORMAL)

@@ -1,0 +1,217 @@
+/* Attention as one op, which reads q, k and v where their projections left them. */
+#include <inttypes.h>
+#include <math.h>
+
+#include <phot/derivative.h>
+#include <phot/matmul.h>
+
+#include "core/object.h"
+#include "core/ops/ops.h"
+#include "device/sequence.h"
+
+/* The operands are one to three sources, the last of which holds the rest of q, k and v side by
+ * side, and then perhaps a float mask of four axes. */
+typedef struct attention {
+    int64_t heads, width;
+    double scale;
+    int sources;
+    bool causal;
+} attention;
+
+static int source_of(const attention *a, int which) {
+    return which < a->sources ? which : a->sources - 1;
+}
+
+/* Where q, k or v begins along the last axis of its source. */
+static int64_t column_of(const attention *a, int which) {
+    return (which - source_of(a, which)) * a->heads * a->width;
+}
+
+static void *locate(const attention *a, ph_value *const *sources, int which) {
+    const ph_view *view = &sources[source_of(a, which)]->view;
+    return (char *)view->data + (size_t)column_of(a, which) * ph_dtype_size(view->dtype);
+}
+
+static ph_attend_args attend_args(const ph_call *call) {
+    const attention *a = call->attributes;
+    const ph_view *first = &call->in[0]->view;
+    ph_attend_args args = {.dtype = first->dtype,
+                           .causal = a->causal,
+                           .batch = first->shape.dims[0],
+                           .heads = a->heads,
+                           .queries = first->shape.dims[1],
+                           .keys = call->in[a->sources - 1]->view.shape.dims[1],
+                           .width = a->width,
+                           .scale = a->scale};
+    for (int i = 0; i < 3; i++) {
+        args.in[i] = locate(a, call->in, i);
+        args.strides[i] = call->in[source_of(a, i)]->view.shape.dims[2];
+    }
+    if (call->count > a->sources) {
+        const ph_view *mask = &call->in[a->sources]->view;
+        args.mask = mask->data;
+        for (int axis = 0; axis < 4; axis++)
+            args.mask_strides[axis] = mask->shape.dims[axis] == 1 ? 0 : mask->strides[axis];
+    }
+    return args;
+}
+
+static bool check_attend(const ph_call *call) {
+    return ph_same_floats(call, 0);
+}
+
+static ph_value *run_attend(ph_call *call) {
+    ph_attend_args args = attend_args(call);
+    ph_value *out = ph_array_new(call->site, args.dtype,
+                                 &PHOT_SHAPE(args.batch, args.queries, args.heads * args.width));
+    if (!out)
+        return NULL;
+    args.out = out->view.data;
+    return ph_keep_if(PH_LAUNCH(call->site, sequence->attend, &args, "attend"), out);
+}
+
+static void attend_backward(const ph_call *call, ph_value *out, ph_value *g, ph_value **gradients) {
+    const attention *a = call->attributes;
+    for (int i = 0; i < a->sources; i++)
+        gradients[i] = ph_array_new(call->site, out->view.dtype, &call->in[i]->view.shape);
+    if (!ph_failed(call->ctx)) {
+        ph_attend_grad_args args = {out->view.dtype, attend_args(call), g->view.data, {0}};
+        for (int i = 0; i < 3; i++)
+            args.din[i] = locate(a, gradients, i);
+        PH_LAUNCH(call->site, sequence->attend_grad, &args, "attend");
+    }
+    for (int i = 0; i < a->sources; i++)
+        gradients[i] = ph_keep_if(call->tracked & PH_INPUT(i), gradients[i]);
+}
+
+/* q, k or v as [batch, heads, steps, width]. */
+static phot_tensor by_head(const attention *a, const phot_tensor *in, int which) {
+    int64_t column = column_of(a, which);
+    phot_tensor x = phot_slice(in[source_of(a, which)], 2, column, column + a->heads * a->width, 1);
+    x = phot_reshape(x, PHOT_SHAPE(phot_dim(x, 0), phot_dim(x, 1), a->heads, a->width));
+    return phot_permute(x, PHOT_SHAPE(0, 2, 1, 3));
+}
+
+static phot_tensor hide_future(phot_tensor scores) {
+    phot_tensor_options place = {sizeof place, PHOT_I64, phot_device_of(scores), PHOT_NONE};
+    phot_tensor queries = (phot_arange)(scores.ctx, 0, (double)phot_dim(scores, 2), 1, &place);
+    phot_tensor keys = (phot_arange)(scores.ctx, 0, (double)phot_dim(scores, 3), 1, &place);
+    return phot_where(phot_less(phot_unsqueeze(queries, 1), keys), -INFINITY, scores);
+}
+
+/* The inner `where` keeps a blind query's 0 / 0 out of the backward pass. */
+static phot_tensor softmax_or_zeros(phot_tensor scores) {
+    phot_tensor blind = phot_all(phot_equal(scores, -INFINITY), PHOT_KEEP_AXES(-1));
+    return phot_where(blind, 0, phot_softmax(phot_where(blind, 0, scores), -1));
+}
+
+static phot_tensor expand_attend(const void *attributes, const phot_tensor *in, int count) {
+    const attention *a = attributes;
+    phot_tensor scores = phot_matmul(phot_mul(by_head(a, in, PH_QUERY), a->scale),
+                                     phot_transpose(by_head(a, in, PH_KEY)));
+    if (count > a->sources)
+        scores = phot_add(scores, in[a->sources]);
+    if (a->causal)
+        scores = hide_future(scores);
+    phot_tensor weights = count > a->sources ? softmax_or_zeros(scores) : phot_softmax(scores, -1);
+    phot_tensor y = phot_matmul(weights, by_head(a, in, PH_VALUE));
+    return phot_reshape(phot_permute(y, PHOT_SHAPE(0, 2, 1, 3)),
+                        PHOT_SHAPE(phot_dim(y, 0), phot_dim(y, 2), a->heads * a->width));
+}
+
+const ph_op ph_attend_op = {.name = "attend",
+                            .kind = PH_COMPOSITE,
+                            .attributes_size = sizeof(attention),
+                            .contiguous = true,
+                            .check = check_attend,
+                            .run = run_attend,
+                            .expand = expand_attend,
+                            .fused_backward = attend_backward};
+
+/* Checks the sources against each other, and returns a head's width. */
+static int64_t head_width(const phot_tensor *in, int sources, int64_t heads) {
+    static const char *const names[][3] = {{"qkv"}, {"q", "kv"}, {"q", "k", "v"}};
+    phot_context *ctx = in[0].ctx;
+    int64_t joined = 4 - sources, parts = sources == 1 ? joined : 1;
+    phot_shape first = phot_shape_of(in[0]);
+    if (first.rank != 3 || first.dims[2] % parts || first.dims[2] / parts % heads) {
+        phot_fail(ctx, PHOT_ERROR_SHAPE,
+                  "expected %s [batch, steps, %sfeatures] with features for %" PRId64
+                  " equal heads, but got %s",
+                  names[sources - 1][0], parts > 1 ? "3 * " : "", heads,
+                  phot_shape_text(first).text);
+        return 0;
+    }
+    int64_t features = first.dims[2] / parts;
+    for (int i = 1; i < sources; i++) {
+        phot_shape got = phot_shape_of(in[i]);
+        int64_t keys = phot_rank(in[1]) == 3 ? phot_dim(in[1], 1) : first.dims[1];
+        phot_shape wanted = PHOT_SHAPE(first.dims[0], keys, joined * features);
+        if (!ph_same_shape(&got, &wanted))
+            phot_fail(ctx, PHOT_ERROR_SHAPE, "expected %s %s to go with q %s, but got %s",
+                      names[sources - 1][i], phot_shape_text(wanted).text,
+                      phot_shape_text(first).text, phot_shape_text(got).text);
+    }
+    return features / heads;
+}
+
+/* Three axes are refused, because the first could as well mean the batch as the heads. */
+static phot_tensor additive_mask(phot_tensor mask, phot_shape scores, phot_tensor like) {
+    phot_shape shape = phot_shape_of(mask);
+    if ((shape.rank != 2 && shape.rank != 4) || !ph_broadcasts_to(&shape, &scores))
+        phot_fail(mask.ctx, PHOT_ERROR_SHAPE,
+                  "expected a mask of two or four axes that broadcasts to [batch, heads, queries, "
+                  "keys] = %s, but got %s",
+                  phot_shape_text(scores).text, phot_shape_text(shape).text);
+    if (shape.rank == 2)
+        mask = phot_reshape(mask, PHOT_SHAPE(1, 1, shape.dims[0], shape.dims[1]));
+    if (ph_is_float(phot_dtype_of(mask)))
+        return mask;
+    if (phot_dtype_of(mask) != PHOT_BOOL)
+        phot_fail(mask.ctx, PHOT_ERROR_DTYPE,
+                  "expected a mask of bools or floats, but got %s; use phot_not_equal(mask, 0)",
+                  phot_dtype_name(phot_dtype_of(mask)));
+    return phot_where(mask, phot_zeros(mask.ctx, PHOT_SCALAR, .like = like), -INFINITY);
+}
+
+static phot_tensor attend(phot_tensor qkv, int64_t heads, const phot_attend_options *options) {
+    phot_context *ctx = qkv.ctx;
+    attention a = {heads, 0, 1, (int)phot_member_count(qkv), options->causal};
+    phot_tensor in[4] = {0};
+    int count = 0;
+    for (; count < a.sources; count++) {
+        in[count] = phot_member(qkv, count);
+        if (!ph_array_in(ctx, in[count], "attend"))
+            return ph_inert(ctx);
+    }
+    a.width = head_width(in, a.sources, heads);
+    if (ph_failed(ctx))
+        return ph_inert(ctx);
+    if (!options->unscaled && a.width > 0)
+        a.scale = 1 / sqrt((double)a.width);
+    /* The kernels take no empty array, and give no gradient for a mask. */
+    bool fused = phot_count(in[0]) > 0 && phot_count(in[count - 1]) > 0;
+    if (!phot_is_none(options->mask)) {
+        phot_shape scores =
+            PHOT_SHAPE(phot_dim(in[0], 0), heads, phot_dim(in[0], 1), phot_dim(in[count - 1], 1));
+        in[count] = additive_mask(options->mask, scores, in[0]);
+        const ph_value *mask = ph_array_in(ctx, in[count++], "attend");
+        fused &= mask && !mask->tracked;
+    }
+    return fused ? ph_apply(&ph_attend_op, &a, in, count) : expand_attend(&a, in, count);
+}
+
+phot_tensor(phot_attend)(phot_tensor qkv, int64_t heads, const phot_attend_options *options) {
+    phot_context *ctx = qkv.ctx;
+    phot_attend_options chosen = {0};
+    int64_t sources = ph_value_of(qkv, "attend") ? phot_member_count(qkv) : 0;
+    if (sources < 1 || sources > 3)
+        phot_fail(ctx, PHOT_ERROR_SHAPE,
+                  "attend takes qkv, (q, kv) or (q, k, v), not %" PRId64 " tensors", sources);
+    if (heads < 1)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "attend: there cannot be %" PRId64 " heads", heads);
+    if (!ph_overlay_options(ctx, &chosen, sizeof chosen, options, "attend"))
+        return ph_inert(ctx);
+    phot_scope scope = phot_scope_begin(ctx);
+    return phot_scope_return(scope, attend(qkv, heads, &chosen));
+}

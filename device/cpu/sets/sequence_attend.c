@@ -1,0 +1,275 @@
+/*
+ * Attention, forward and backward, one head and one band of queries at a time. A band's scores lie
+ * as [keys, BAND] in scratch: each lane is a query, so a softmax needs no sum across lanes, and the
+ * keys that the whole band is masked from are never touched.
+ */
+#include "device/cpu/sets/gemm.h"
+
+#define T ph_vec
+#define F(name) ph_vec_##name
+#include "device/sequence_formulas.h"
+
+enum { BAND = PH_PANEL > 32 ? PH_PANEL : 32 };
+
+typedef struct head {
+    const ph_attend_args *args;
+    ph_worker *worker;
+    int64_t offsets[3], out_offset, out_stride;
+    const ph_real *mask;
+    /* In scratch, as [keys, width], where their rows share cache lines. k is scaled. */
+    ph_real *k, *v, *dk, *dv;
+    ph_real *weights, *dweights; /* [keys, BAND], from the band's first key on */
+} head;
+
+typedef struct band {
+    int64_t first_query, queries, first_key, keys;
+} band;
+
+static void copy_scaled(const ph_attend_args *args, ph_real *to, int64_t to_stride,
+                        const ph_real *from, int64_t from_stride, double scale) {
+    const ph_vec factor = ph_vec_constant(scale);
+    const int64_t rows = args->keys, width = args->width;
+    for (int64_t row = 0; row < rows; row++, to += to_stride, from += from_stride)
+        for (int64_t at = 0, left = width; left > 0; at += PH_LANES, left -= PH_LANES)
+            ph_vec_store_upto(to + at, left, ph_vec_load_upto(from + at, left) * factor);
+}
+
+static int64_t scratch_count(const ph_attend_args *args) {
+    return args->keys * (4 * args->width + 2 * (int64_t)BAND);
+}
+
+static head load_head(const ph_attend_args *args, int64_t index, ph_worker *worker) {
+    int64_t sample = index / args->heads, number = index % args->heads;
+    int64_t size = args->keys * args->width;
+    head h = {.args = args, .worker = worker, .out_stride = args->heads * args->width};
+    h.out_offset = sample * args->queries * h.out_stride + number * args->width;
+    for (int i = 0; i < 3; i++)
+        h.offsets[i] = ph_head_offset(args, i, sample, number);
+    if (args->mask)
+        h.mask = (const ph_real *)args->mask + sample * args->mask_strides[0] +
+                 number * args->mask_strides[1];
+    h.weights = worker->scratch.data;
+    h.dweights = h.weights + args->keys * BAND;
+    h.k = h.dweights + args->keys * BAND;
+    h.v = h.k + size;
+    h.dk = h.v + size;
+    h.dv = h.dk + size;
+    copy_scaled(args, h.k, args->width, (const ph_real *)args->in[PH_KEY] + h.offsets[PH_KEY],
+                args->strides[PH_KEY], args->scale);
+    copy_scaled(args, h.v, args->width, (const ph_real *)args->in[PH_VALUE] + h.offsets[PH_VALUE],
+                args->strides[PH_VALUE], 1);
+    return h;
+}
+
+static const ph_real *mask_at(const head *h, int64_t query, int64_t key) {
+    return h->mask + query * h->args->mask_strides[2] + key * h->args->mask_strides[3];
+}
+
+static bool is_hidden(const head *h, const band *b, int64_t key) {
+    for (int64_t query = 0; query < b->queries; query++)
+        if (*mask_at(h, b->first_query + query, key) != -INFINITY)
+            return false;
+    return true;
+}
+
+/* The queries from `first` on, and the shortest run of keys that holds all that they see. */
+static band band_from(const head *h, int64_t first) {
+    const ph_attend_args *args = h->args;
+    band b = {.first_query = first, .queries = ph_min(BAND, args->queries - first)};
+    int64_t end = args->causal ? ph_min(args->keys, first + b.queries) : args->keys;
+    while (h->mask && end > 0 && is_hidden(h, &b, end - 1))
+        end--;
+    while (h->mask && b.first_key < end && is_hidden(h, &b, b.first_key))
+        b.first_key++;
+    b.keys = end - b.first_key;
+    return b;
+}
+
+/*
+ * The three products between a band's scores, an array with a row for each key, and one with a row
+ * for each query.
+ */
+
+/* scores = by_key by_query' */
+static void make_scores(const head *h, const band *b, ph_real *scores, const ph_real *by_key,
+                        const ph_real *by_query, int64_t stride) {
+    int64_t width = h->args->width;
+    ph_gemm_run(&(ph_gemm){.m = b->keys,
+                           .n = b->queries,
+                           .k = width,
+                           .a = {by_key + b->first_key * width, width, 1},
+                           .b = {by_query + b->first_query * stride, 1, stride},
+                           .c = scores,
+                           .c_stride = BAND},
+                h->worker);
+}
+
+/* by_query = scores' by_key */
+static void sum_over_keys(const head *h, const band *b, const ph_real *scores,
+                          const ph_real *by_key, ph_real *by_query, int64_t stride) {
+    int64_t width = h->args->width;
+    ph_gemm_run(&(ph_gemm){.m = b->queries,
+                           .n = width,
+                           .k = b->keys,
+                           .a = {scores, 1, BAND},
+                           .b = {by_key + b->first_key * width, width, 1},
+                           .c = by_query + b->first_query * stride,
+                           .c_stride = stride},
+                h->worker);
+}
+
+/* by_key += scores by_query */
+static void sum_over_queries(const head *h, const band *b, const ph_real *scores, ph_real *by_key,
+                             const ph_real *by_query, int64_t stride) {
+    int64_t width = h->args->width;
+    ph_gemm_run(&(ph_gemm){.m = b->keys,
+                           .n = width,
+                           .k = b->queries,
+                           .a = {scores, BAND, 1},
+                           .b = {by_query + b->first_query * stride, stride, 1},
+                           .c = by_key + b->first_key * width,
+                           .c_stride = width,
+                           .accumulate = true},
+                h->worker);
+}
+
+/* Lanes past a short band's last query take part in the vector passes, so give them values. */
+static void clear_spare_lanes(const band *b, ph_real *scores) {
+    for (int64_t key = 0; b->queries % PH_LANES && key < b->keys; key++)
+        for (int64_t lane = b->queries; lane % PH_LANES; lane++)
+            scores[key * BAND + lane] = 0;
+}
+
+static void add_mask(const head *h, const band *b) {
+    const int64_t stride = h->args->mask_strides[2];
+    for (int64_t key = 0; key < b->keys; key++) {
+        const ph_real *mask = mask_at(h, b->first_query, b->first_key + key);
+        ph_real *scores = h->weights + key * BAND;
+        for (int64_t query = 0; stride && query < b->queries; query++)
+            scores[query] += mask[query * stride];
+        for (int64_t at = 0; !stride && at < b->queries; at += PH_LANES)
+            ph_vec_store(scores + at, ph_vec_load(scores + at) + ph_vec_splat(*mask));
+    }
+}
+
+/*
+ * Masks the later keys from a vector of queries, the first of which is level with key `diagonal`.
+ * Returns how many keys any of them sees; the weights of the rest are set to zero.
+ */
+static int64_t hide_future(ph_real *scores, int64_t keys, int64_t diagonal) {
+    int64_t seen = ph_max(0, ph_min(keys, diagonal + PH_LANES));
+    for (int64_t key = ph_max(0, diagonal + 1); key < seen; key++) {
+        ph_mask early = ph_vec_less(ph_vec_lane_numbers(), ph_vec_splat((ph_real)(key - diagonal)));
+        ph_real *row = scores + key * BAND;
+        ph_vec_store(row, ph_vec_where(early, ph_vec_constant(-INFINITY), ph_vec_load(row)));
+    }
+    for (int64_t key = seen; key < keys; key++)
+        ph_vec_store(scores + key * BAND, ph_vec_splat(0));
+    return seen;
+}
+
+static void softmax(ph_real *scores, int64_t keys) {
+    ph_real *end = scores + keys * BAND;
+    ph_vec top = ph_vec_constant(-INFINITY), total = ph_vec_splat(0);
+    for (ph_real *row = scores; row < end; row += BAND)
+        top = ph_vec_at_least(top, ph_vec_load(row));
+    top = ph_vec_attention_shift(top);
+    for (ph_real *row = scores; row < end; row += BAND) {
+        ph_vec weight = ph_vec_softmax_weight(ph_vec_load(row), top);
+        ph_vec_store(row, weight);
+        total += weight;
+    }
+    ph_vec share = ph_vec_attention_share(total);
+    for (ph_real *row = scores; row < end; row += BAND)
+        ph_vec_store(row, ph_vec_load(row) * share);
+}
+
+/* Turns the weights' gradient into the scores': w (dw - the sum of w dw). */
+static void softmax_grad(const ph_real *weights, ph_real *dweights, int64_t keys) {
+    ph_vec mean = ph_vec_splat(0);
+    for (int64_t at = 0; at < keys * BAND; at += BAND)
+        mean += ph_vec_load(weights + at) * ph_vec_load(dweights + at);
+    for (int64_t at = 0; at < keys * BAND; at += BAND)
+        ph_vec_store(dweights + at,
+                     ph_vec_load(weights + at) * (ph_vec_load(dweights + at) - mean));
+}
+
+static const ph_real *queries_of(const head *h) {
+    return (const ph_real *)h->args->in[PH_QUERY] + h->offsets[PH_QUERY];
+}
+
+static void weigh_keys(const head *h, const band *b) {
+    make_scores(h, b, h->weights, h->k, queries_of(h), h->args->strides[PH_QUERY]);
+    clear_spare_lanes(b, h->weights);
+    if (h->mask)
+        add_mask(h, b);
+    for (int64_t at = 0; at < b->queries; at += PH_LANES) {
+        ph_real *scores = h->weights + at;
+        int64_t diagonal = b->first_query + at - b->first_key;
+        softmax(scores, h->args->causal ? hide_future(scores, b->keys, diagonal) : b->keys);
+    }
+}
+
+static void attend_heads(const void *job, const ph_task *task) {
+    const ph_attend_args *args = job;
+    ph_range heads = ph_share(task, args->batch * args->heads, 1);
+    for (int64_t index = heads.begin; index < heads.end; index++) {
+        head h = load_head(args, index, task->worker);
+        for (int64_t first = 0; first < args->queries; first += BAND) {
+            band b = band_from(&h, first);
+            weigh_keys(&h, &b);
+            sum_over_keys(&h, &b, h.weights, h.v, (ph_real *)args->out + h.out_offset,
+                          h.out_stride);
+        }
+    }
+}
+
+static void band_backward(const head *h, const band *b, const ph_attend_grad_args *grad) {
+    const ph_real *dout = (const ph_real *)grad->dout + h->out_offset;
+    ph_real *dq = (ph_real *)grad->din[PH_QUERY] + h->offsets[PH_QUERY];
+    int64_t stride = h->args->strides[PH_QUERY];
+    weigh_keys(h, b);
+    sum_over_queries(h, b, h->weights, h->dv, dout, h->out_stride);
+    make_scores(h, b, h->dweights, h->v, dout, h->out_stride);
+    clear_spare_lanes(b, h->dweights);
+    for (int64_t at = 0; at < b->queries; at += PH_LANES)
+        softmax_grad(h->weights + at, h->dweights + at, b->keys);
+    sum_over_keys(h, b, h->dweights, h->k, dq, stride);
+    sum_over_queries(h, b, h->dweights, h->dk, queries_of(h), stride);
+}
+
+static void heads_backward(const void *job, const ph_task *task) {
+    const ph_attend_grad_args *grad = job;
+    const ph_attend_args *args = &grad->forward;
+    ph_range heads = ph_share(task, args->batch * args->heads, 1);
+    for (int64_t index = heads.begin; index < heads.end; index++) {
+        head h = load_head(args, index, task->worker);
+        memset(h.dk, 0, (size_t)(2 * args->keys * args->width) * sizeof(ph_real)); /* and dv */
+        for (int64_t first = 0; first < args->queries; first += BAND) {
+            band b = band_from(&h, first);
+            band_backward(&h, &b, grad);
+        }
+        copy_scaled(args, (ph_real *)grad->din[PH_KEY] + h.offsets[PH_KEY], args->strides[PH_KEY],
+                    h.dk, args->width, args->scale);
+        copy_scaled(args, (ph_real *)grad->din[PH_VALUE] + h.offsets[PH_VALUE],
+                    args->strides[PH_VALUE], h.dv, args->width, 1);
+    }
+}
+
+static phot_status run(ph_cpu *cpu, const ph_attend_args *args, ph_task_function *function,
+                       const void *job) {
+    if (!ph_reserve_worker_scratch(cpu, scratch_count(args), sizeof(ph_real)))
+        return PHOT_ERROR_MEMORY;
+    int64_t heads = args->batch * args->heads;
+    double each = 3 * ph_gemm_nanoseconds(args->queries, args->keys, args->width);
+    ph_parallel(cpu, ph_min(ph_task_count(cpu, each * (double)heads), heads), function, job);
+    return PHOT_OK;
+}
+
+PH_KERNEL(attend) {
+    return run(cpu, args, attend_heads, args);
+}
+
+PH_KERNEL(attend_grad) {
+    return run(cpu, &args->forward, heads_backward, args);
+}
