@@ -99,6 +99,13 @@ typedef enum ph_pool_kind {
     PH_POOL_INNER_MEAN
 } ph_pool_kind;
 
+/* What a mean divides by, given its window's taps along each spatial axis. */
+PH_SHARED double ph_pool_divisor(ph_pool_kind kind, const ph_taps *d, const ph_taps *h,
+                                 const ph_taps *w) {
+    return kind == PH_POOL_MEAN ? (double)d->padded * (double)h->padded * (double)w->padded
+                                : (double)(d->count * h->count * w->count);
+}
+
 /*
  * `pool` sets pooled[windows, channels] from image[pixels, channels], and `unpool` applies the
  * transpose. Every window has a tap in the image.

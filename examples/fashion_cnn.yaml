@@ -18,7 +18,6 @@ model:
   - flatten
   - dropout: {rate: 0.25}
   - dense: {out: 128, activation: relu}
-  - dropout: {rate: 0.25}
   - dense: {out: 10}
 loss: cross_entropy
 optimizer:

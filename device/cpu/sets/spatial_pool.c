@@ -19,7 +19,6 @@ typedef struct cursor {
     int64_t first; /* the pixel of the window's first tap, within its sample */
     /* The taps' pixels from that one. Most windows are shaped as the last was, and reuse them. */
     int64_t *offsets, count, shape[PH_WINDOW_AXES];
-    int64_t padded; /* the count with the padding's taps */
 } cursor;
 
 static cursor cursor_at(const pooling *p, int64_t window, const ph_task *task) {
@@ -45,7 +44,6 @@ PH_INLINE void find_taps(const pooling *p, cursor *c) {
     const ph_taps *d = p->taps[1] + c->at[1], *h = p->taps[2] + c->at[2];
     const ph_taps *w = p->taps[3] + c->at[3];
     c->first = (d->first * axes[2].length + h->first) * axes[3].length + w->first;
-    c->padded = d->padded * h->padded * w->padded;
     if (d->count == c->shape[1] && h->count == c->shape[2] && w->count == c->shape[3])
         return;
     int64_t shape[] = {1, d->count, h->count, w->count};
@@ -70,7 +68,8 @@ PH_INLINE ph_real *corner_of(const pooling *p, const cursor *c) {
 }
 
 PH_INLINE ph_real divisor_of(const pooling *p, const cursor *c) {
-    return p->args->kind == PH_POOL_MEAN ? (ph_real)c->padded : (ph_real)c->count;
+    return (ph_real)ph_pool_divisor(p->args->kind, p->taps[1] + c->at[1], p->taps[2] + c->at[2],
+                                    p->taps[3] + c->at[3]);
 }
 
 /* The maximum of up to a vector of channels, and if asked the bits of its winners. */
