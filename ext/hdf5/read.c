@@ -1,6 +1,7 @@
 /* Reading a checkpoint: listing its items, reading them in the manifest's order, checking them. */
 #include <string.h>
 
+#include "ext/files/input.h"
 #include "ext/hdf5/format.h"
 
 typedef struct reader {
@@ -209,6 +210,7 @@ phot_tree *ph_read_contents(phot_context *ctx, const char *file, ph_reading read
         json_t *links = ordered_links(&r);
         contents = with_ties(&r, links, read_datasets(&r, links));
         json_decref(links);
+        ph_blame_input(ctx, file, "a tensor cannot be held");
     }
     ph_h5_end(&r.h5);
     if (!ph_failed(ctx))

@@ -110,7 +110,7 @@ static ph_value *read_array(const item *it, const char *saved) {
 
 static ph_value *read_text(const item *it) {
     if (H5Tget_class(it->type) != H5T_STRING || H5Tis_variable_str(it->type) != 0 ||
-        ph_shape_count(&it->shape) != 1) {
+        (it->shape.rank > 0 && !phot_shape_equal(it->shape, PHOT_SHAPE(1)))) {
         ph_h5_refuse(it->h5, "is not one string of fixed length; in h5py, write a numpy.bytes_");
         return NULL;
     }

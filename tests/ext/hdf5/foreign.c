@@ -154,6 +154,10 @@ Test(foreign, what_does_not_fit_the_layout_is_named) {
     expect_refusal(file, "has a dot in its name");
 
     file = begin_edit();
+    add_dataset(file, "params/w", H5T_NATIVE_FLOAT, PHOT_SHAPE(0, INT64_MAX, 4), H5P_DEFAULT);
+    expect_refusal(file, "a.h5: ");
+
+    file = begin_edit();
     hid_t string = H5Tcopy(H5T_C_S1);
     H5Tset_size(string, H5T_VARIABLE);
     add_dataset(file, "record", string, PHOT_SCALAR, H5P_DEFAULT);
