@@ -90,7 +90,7 @@ Test(torch, a_conv_net) {
     round_trip(conv_net("classifier", 3), DATA("conv"), NULL, NULL);
 }
 
-Test(torch, recurrent_layers, .disabled = true) {
+Test(torch, recurrent_layers) {
     phot_layer *model = phot_chain(
         ctx, phot_named("embed", phot_embedding(ctx, .count = 7, .out = 3)),
         phot_named("lstm", phot_lstm(ctx, .out = 4, .sequence = true)),
@@ -101,7 +101,7 @@ Test(torch, recurrent_layers, .disabled = true) {
                PHOT_STRINGS("second.*_l0", "lstm.*_l1"));
 }
 
-Test(torch, attention, .disabled = true) {
+Test(torch, attention) {
     round_trip(phot_chain(ctx, phot_named("norm", phot_layer_norm(ctx)),
                           phot_named("attention", phot_attention(ctx, .heads = 2)),
                           phot_named("rms", phot_rms_norm(ctx)),
