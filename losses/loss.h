@@ -2,6 +2,7 @@
 #ifndef PH_LOSSES_LOSS_H
 #define PH_LOSSES_LOSS_H
 
+#include <phot/elementwise.h>
 #include <phot/loss.h>
 
 #include "core/component.h"
@@ -18,5 +19,37 @@ struct phot_loss {
 };
 
 extern const ph_family ph_losses;
+
+/* Defines NAME_type, from the function NAME and the table ph_TYPE_options. */
+#define PH_LOSS(name, type, defaults, weight, help)                                    \
+    static const ph_loss_type name##_type = {                                          \
+        {#name, help, PHOT_DEFAULTS(phot_##type##_options, defaults), ph_##type##_options}, name, weight};
+
+#define PH_LOSS_OPTION(type, field, kind, limits, text) \
+    PHOT_OPTION(phot_##type##_options, field, kind, .range = PHOT_##limits, .help = (text))
+#define PH_REDUCTION_OPTION(type)                                                          \
+    PHOT_OPTION(phot_##type##_options, reduction, CHOICE, .choices = PHOT_REDUCTION_NAMES, \
+                .help = "how to combine the terms")
+
+/* The table for phot_loss_options. */
+extern const phot_option ph_loss_options[];
+
+/* phot_reduce_loss, by the reduction in any loss's options. */
+phot_tensor ph_reduced(const void *options, phot_tensor terms);
+
+/* A count, as a scalar like the prediction. */
+phot_tensor ph_count_like(phot_tensor prediction, int64_t count);
+
+/* The target in the prediction's shape, which it may lack a last axis of 1 from. */
+phot_tensor ph_matched_target(phot_tensor prediction, phot_tensor target, const char *who);
+
+/* Labels or counts in the prediction's dtype. Floats stay as they are. */
+phot_tensor ph_as_floats(phot_tensor prediction, phot_tensor target);
+
+/* weight * logarithm, where a weight of zero cancels even an infinity. */
+phot_tensor ph_weighted_log(phot_tensor weight, phot_tensor logarithm);
+
+/* The focal losses' factor: the chance of a miss, to the power gamma. */
+phot_tensor ph_focus(phot_tensor miss, double gamma);
 
 #endif
