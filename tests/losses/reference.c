@@ -1,0 +1,109 @@
+/* Every loss against PyTorch: each reduction, its weight, its gradient and its Hessian. */
+#include "tests/support/reference.h"
+#include "tests/support/check.h"
+
+CONTEXT_SUITE(pytorch);
+
+typedef struct problem {
+    const phot_loss *loss;
+    phot_tensor target;
+} problem;
+
+static phot_tensor loss_of(phot_tensor prediction, void *user) {
+    const problem *self = user;
+    return phot_loss_apply(self->loss, prediction, self->target);
+}
+
+static const phot_tree *stored, *inputs;
+static double tolerance;
+
+static phot_tensor input(const char *name) {
+    return phot_tree_get(inputs, name);
+}
+
+/* `losses` has one for each reduction. */
+static void check_loss(source_line at, const char *name, phot_tensor x, phot_tensor y,
+                       phot_loss *const losses[3]) {
+    const phot_tree *wanted = phot_subtree(stored, name);
+    for (int i = 0; i < 3; i++)
+        check_close(at, phot_loss_apply(losses[i], x, y),
+                    phot_tree_get(wanted, PHOT_REDUCTION_NAMES[i]), tolerance);
+    check_close(at, phot_loss_weight(losses[PHOT_MEAN], x, y),
+                phot_div(phot_tree_get(wanted, "sum"), phot_tree_get(wanted, "mean")), tolerance);
+    problem mean = {losses[PHOT_MEAN], y};
+    check_close(at, phot_grad(loss_of, x, &mean), phot_tree_get(wanted, "gradient"), tolerance);
+    check_close(at, phot_hvp(loss_of, x, input("direction"), &mean), phot_tree_get(wanted, "hvp"),
+                tolerance);
+}
+
+#define CHECK(name, x, y, make, ...)                                                   \
+    check_loss(HERE, name, input(x), y,                                                \
+               (phot_loss *const[]){make(ctx, .reduction = PHOT_MEAN, __VA_ARGS__),    \
+                                    make(ctx, .reduction = PHOT_SUM, __VA_ARGS__),     \
+                                    make(ctx, .reduction = PHOT_UNREDUCED, __VA_ARGS__)})
+
+static void in_both_dtypes(void (*check)(void)) {
+    stored = load_reference(ctx, "losses");
+    for (phot_dtype dtype = PHOT_F32; dtype <= PHOT_F64; dtype++) {
+        inputs = phot_tree_to(phot_tree_cast(phot_subtree(stored, "inputs"), dtype),
+                              phot_best_device(ctx));
+        tolerance = dtype == PHOT_F32 ? 2e-6 : 1e-13;
+        check();
+    }
+}
+
+static void check_regression(void) {
+    CHECK("mse", "x", input("y"), phot_mse, );
+    CHECK("mae", "x", input("y"), phot_mae, );
+    CHECK("huber", "x", input("y"), phot_huber, .delta = 1.5);
+    CHECK("msle", "positive", input("y"), phot_msle, );
+    CHECK("poisson", "x", input("counts"), phot_poisson, );
+    CHECK("poisson_rate", "positive", input("counts"), phot_poisson, .log_input = false);
+}
+
+Test(pytorch, regression) {
+    in_both_dtypes(check_regression);
+}
+
+static void check_binary(void) {
+    phot_tensor bits = input("bits");
+    CHECK("binary", "x", bits, phot_binary_cross_entropy, );
+    CHECK("binary", "x", phot_cast(bits, PHOT_BOOL), phot_binary_cross_entropy, );
+    CHECK("binary_awkward", "x", input("probabilities"), phot_binary_cross_entropy,
+          .positive_weight = 3, .smoothing = 0.2);
+    CHECK("binary_focal", "x", bits, phot_binary_focal, );
+    CHECK("binary_focal_mild", "x", bits, phot_binary_focal, .gamma = 0.5, .alpha = 0.6);
+    CHECK("hinge", "x", input("signs"), phot_hinge, );
+    CHECK("hinge", "x", bits, phot_hinge, );
+    CHECK("squared_hinge", "x", input("signs"), phot_squared_hinge, );
+    CHECK("contrastive", "positive", bits, phot_contrastive, .margin = 1.5);
+    CHECK("dice", "x", bits, phot_dice, .smooth = 0.5);
+}
+
+Test(pytorch, yes_or_no) {
+    in_both_dtypes(check_binary);
+}
+
+static void check_classes(void) {
+    phot_reals weights = {(const double[]){0.5, 2, 0, 1.5}, 4};
+    phot_tensor labels = input("labels"), padded = input("padded"), soft = input("probabilities");
+    CHECK("labels", "x", labels, phot_cross_entropy, );
+    CHECK("labels", "x", phot_cast(labels, PHOT_U8), phot_cross_entropy, .ignore_index = -100);
+    CHECK("weighted", "x", labels, phot_cross_entropy, .weights = weights);
+    CHECK("weighted", "x", phot_onehot(labels, 4), phot_cross_entropy, .weights = weights);
+    CHECK("smoothed", "x", labels, phot_cross_entropy, .smoothing = 0.1);
+    CHECK("ignored", "x", padded, phot_cross_entropy, .ignore_index = -100);
+    CHECK("ignored", "x", phot_cast(padded, PHOT_F32), phot_cross_entropy, .ignore_index = -100);
+    CHECK("awkward", "x", padded, phot_cross_entropy, .weights = weights, .smoothing = 0.1,
+          .ignore_index = -100);
+    CHECK("soft", "x", soft, phot_cross_entropy, );
+    CHECK("soft_awkward", "x", soft, phot_cross_entropy, .weights = weights, .smoothing = 0.1);
+    CHECK("focal", "x", labels, phot_focal, );
+    CHECK("focal_awkward", "x", padded, phot_focal, .gamma = 1.5, .weights = weights,
+          .ignore_index = -100);
+    CHECK("kl_divergence", "x", soft, phot_kl_divergence, );
+}
+
+Test(pytorch, classes) {
+    in_both_dtypes(check_classes);
+}

@@ -1,0 +1,69 @@
+/* L-BFGS on functions whose minima are known. */
+#include "tests/optim/trees.h"
+
+CONTEXT_SUITE(lbfgs);
+
+typedef phot_tensor function(phot_tensor x);
+
+static int evaluations, fail_at;
+
+static phot_outcome objective(const phot_layer *model, const phot_tree *params,
+                              const phot_tree *state, phot_batch batch, void *user) {
+    (void)model, (void)state, (void)batch;
+    if (++evaluations == fail_at)
+        phot_fail(ctx, PHOT_ERROR_INPUT, "the objective gave up");
+    function *const *f = user;
+    return (phot_outcome){.loss = phot_sum((*f)(phot_tree_get(params, "x")), PHOT_ALL_AXES)};
+}
+
+/* In place: one step from x. Returns the optimiser's state. */
+static phot_tree *minimize(function *f, phot_tensor x, phot_optimizer *optimizer) {
+    phot_trainer *trainer =
+        phot_trainer_new(NULL, tree_of("x", x), NULL, optimizer, .objective = objective, .user = &f);
+    phot_tree *state = phot_trainer_optimizer_state(trainer);
+    phot_train_step(trainer, (phot_batch){0});
+    return state;
+}
+
+static phot_tensor rosenbrock(phot_tensor x) {
+    phot_tensor a = phot_slice(x, 0, 0, -1, 1), b = phot_slice(x, 0, 1, PHOT_END, 1);
+    return phot_add(phot_mul(100, phot_square(phot_sub(b, phot_square(a)))),
+                    phot_square(phot_sub(1, a)));
+}
+
+Test(lbfgs, descends_rosenbrocks_valley) {
+    phot_tensor x = F64(PHOT_SHAPE(2), -1.2, 1);
+    minimize(rosenbrock, x, phot_lbfgs(ctx, .iterations = 1000, .change_tolerance = 0));
+    expect_values(x, 1e-7, 1, 1);
+    cr_expect_lt(evaluations, 70);
+}
+
+static phot_tensor barrier(phot_tensor x) {
+    return phot_sub(phot_mul(x, 10), phot_log(x));
+}
+
+Test(lbfgs, backs_away_from_where_the_objective_is_not_finite) {
+    phot_tensor x = F64(PHOT_SHAPE(2), 0.3, 0.5);
+    minimize(barrier, x, phot_lbfgs(ctx, .lr = 100, .iterations = 50));
+    expect_values(x, 1e-5, 0.1, 0.1);
+}
+
+Test(lbfgs, stops_at_a_minimum_and_at_the_limit_of_precision) {
+    phot_tensor x = F32(PHOT_SHAPE(2), 1, 1);
+    minimize(rosenbrock, x, phot_lbfgs(ctx));
+    cr_expect_eq(evaluations, 1);
+    x = F32(PHOT_SHAPE(2), 0.3, 0.5);
+    minimize(barrier, x,
+             phot_lbfgs(ctx, .iterations = 1000000, .gradient_tolerance = 0, .change_tolerance = 0));
+    expect_values(x, 1e-4, 0.1, 0.1);
+    cr_expect_lt(evaluations, 200);
+}
+
+Test(lbfgs, a_failure_midway_changes_nothing) {
+    phot_tensor x = F64(PHOT_SHAPE(2), -1.2, 1);
+    fail_at = 10;
+    const phot_tree *state = minimize(rosenbrock, x, phot_lbfgs(ctx));
+    expect_error(PHOT_ERROR_INPUT, "gave up");
+    expect_values(x, 0, -1.2, 1);
+    expect_tree_close(state, phot_optimizer_init(phot_lbfgs(ctx), tree_of("x", x)), 0);
+}

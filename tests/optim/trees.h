@@ -1,0 +1,18 @@
+/* Small helpers that the optimisers' tests share. */
+#ifndef PH_TESTS_OPTIM_TREES_H
+#define PH_TESTS_OPTIM_TREES_H
+
+#include "tests/support/check.h"
+
+static inline __attribute__((unused)) phot_tree *tree_of(const char *path, phot_tensor leaf) {
+    phot_tree *tree = phot_tree_new(ctx);
+    phot_tree_set(tree, path, leaf);
+    return tree;
+}
+
+/* A copy in that dtype, on a GPU if there is one. */
+static inline __attribute__((unused)) phot_tree *placed(const phot_tree *tree, phot_dtype dtype) {
+    return phot_tree_copy(phot_tree_to(phot_tree_cast(tree, dtype), phot_best_device(ctx)));
+}
+
+#endif
