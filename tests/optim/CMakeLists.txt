@@ -1,1 +1,2 @@
 phot_add_tests(optim)
+add_dependencies(test_optim example_gan example_neural_ode example_inverse_pde)
