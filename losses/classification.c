@@ -1,5 +1,6 @@
 /* Losses on a row of logits, one for each class. */
 #include <inttypes.h>
+#include <math.h>
 
 #include <phot/arrange.h>
 #include <phot/onehot.h>
@@ -14,7 +15,8 @@ static bool weighs_rows(const settings *loss) {
 }
 
 static bool holds_probabilities(phot_tensor logits, phot_tensor target) {
-    return !phot_is_onehot(target) && phot_shape_equal(phot_shape_of(logits), phot_shape_of(target));
+    return !phot_is_onehot(target) &&
+           phot_shape_equal(phot_shape_of(logits), phot_shape_of(target));
 }
 
 static phot_tensor class_weights(const settings *loss, phot_tensor logits) {
@@ -54,10 +56,13 @@ static phot_tensor row_weights(labelled rows, phot_tensor weights) {
     return unless_ignored(rows, phot_gather(weights, 0, rows.labels));
 }
 
+/* An impossible class stays out of the product, whose gradient would be 0 * inf. */
 static phot_tensor focused(const settings *loss, phot_tensor logs) {
     if (loss->gamma == 0)
         return logs;
-    return phot_mul(ph_focus(phot_neg(phot_expm1(logs)), loss->gamma), logs);
+    phot_tensor impossible = phot_equal(logs, -INFINITY), finite = phot_where(impossible, 0, logs);
+    phot_tensor focus = ph_focus(phot_neg(phot_expm1(finite)), loss->gamma);
+    return phot_where(impossible, logs, phot_mul(focus, finite));
 }
 
 /* Each row's loss for a target that gives each class this much weight. */
@@ -66,7 +71,8 @@ static phot_tensor against(const settings *loss, phot_tensor logits, phot_tensor
     return phot_neg(phot_sum(ph_weighted_log(mass, logs), PHOT_AXES(-1)));
 }
 
-static phot_tensor over_probabilities(const settings *loss, phot_tensor logits, phot_tensor target) {
+static phot_tensor over_probabilities(const settings *loss, phot_tensor logits,
+                                      phot_tensor target) {
     double share = loss->smoothing / (double)phot_dim(logits, -1);
     phot_tensor smoothed = phot_add(phot_mul(target, 1 - loss->smoothing), share);
     return ph_reduced(loss, against(loss, logits, phot_mul(smoothed, class_weights(loss, logits))));

@@ -21,9 +21,11 @@ struct phot_loss {
 extern const ph_family ph_losses;
 
 /* Defines NAME_type, from the function NAME and the table ph_TYPE_options. */
-#define PH_LOSS(name, type, defaults, weight, help)                                    \
-    static const ph_loss_type name##_type = {                                          \
-        {#name, help, PHOT_DEFAULTS(phot_##type##_options, defaults), ph_##type##_options}, name, weight};
+#define PH_LOSS(name, type, defaults, weight, help)                                         \
+    static const ph_loss_type name##_type = {                                               \
+        {#name, help, PHOT_DEFAULTS(phot_##type##_options, defaults), ph_##type##_options}, \
+        name,                                                                               \
+        weight};
 
 #define PH_LOSS_OPTION(type, field, kind, limits, text) \
     PHOT_OPTION(phot_##type##_options, field, kind, .range = PHOT_##limits, .help = (text))

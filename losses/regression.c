@@ -48,5 +48,6 @@ PH_LOSS(msle, loss, PHOT_LOSS_DEFAULTS_, NULL, "the squared error of log(1 + x)"
 PH_LOSS(huber, huber, PHOT_HUBER_DEFAULTS_, NULL, "squared near the target, and absolute beyond")
 PH_LOSS(poisson, poisson, PHOT_POISSON_DEFAULTS_, NULL, "the negative log-likelihood of counts")
 
-const phot_descriptor *const ph_regression_losses[] = {
-    &mse_type.about, &mae_type.about, &msle_type.about, &huber_type.about, &poisson_type.about, NULL};
+const phot_descriptor *const ph_regression_losses[] = {&mse_type.about,     &mae_type.about,
+                                                       &msle_type.about,    &huber_type.about,
+                                                       &poisson_type.about, NULL};

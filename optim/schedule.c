@@ -56,7 +56,8 @@ static phot_tensor exponential_factor(const void *options, phot_tensor step) {
 static phot_tensor one_cycle_factor(const void *options, phot_tensor step) {
     const phot_one_cycle_options *cycle = options;
     double steps = (double)cycle->steps, peak = fmax(cycle->rise * steps - 1, 0);
-    phot_tensor down = along_cosine(progress(step, peak, fmax(steps - 1, peak + 1)), 1, cycle->final);
+    phot_tensor down =
+        along_cosine(progress(step, peak, fmax(steps - 1, peak + 1)), 1, cycle->final);
     if (peak == 0)
         return down;
     return phot_where(phot_less(step, peak),
@@ -65,9 +66,9 @@ static phot_tensor one_cycle_factor(const void *options, phot_tensor step) {
 
 #define OPTION(type, field, kind, limits, text) \
     PHOT_OPTION(phot_##type##_options, field, kind, .range = PHOT_##limits, .help = (text))
-#define SCHEDULE(name, type, defaults, help)                                                \
-    static const ph_schedule_type name##_type = {                                           \
-        {#name, help, PHOT_DEFAULTS(phot_##type##_options, defaults), type##_options},      \
+#define SCHEDULE(name, type, defaults, help)                                           \
+    static const ph_schedule_type name##_type = {                                      \
+        {#name, help, PHOT_DEFAULTS(phot_##type##_options, defaults), type##_options}, \
         name##_factor};
 
 static const phot_option warmup_options[] = {
@@ -103,9 +104,13 @@ SCHEDULE(step, decay, PHOT_STEP_DEFAULTS_, "drops at regular intervals")
 SCHEDULE(exponential, decay, PHOT_EXPONENTIAL_DEFAULTS_, "a smooth geometric decay")
 SCHEDULE(one_cycle, one_cycle, PHOT_ONE_CYCLE_DEFAULTS_, "a cosine rise to 1, and a longer fall")
 
-static const phot_descriptor *const types[] = {
-    &warmup_type.about,      &cosine_type.about,    &linear_type.about, &step_type.about,
-    &exponential_type.about, &one_cycle_type.about, NULL};
+static const phot_descriptor *const types[] = {&warmup_type.about,
+                                               &cosine_type.about,
+                                               &linear_type.about,
+                                               &step_type.about,
+                                               &exponential_type.about,
+                                               &one_cycle_type.about,
+                                               NULL};
 static const phot_descriptor *const *const groups[] = {types, NULL};
 
 const ph_family ph_schedules = {"schedule", groups, sizeof(phot_schedule), NULL};

@@ -94,8 +94,8 @@ typedef struct phot_binary_cross_entropy_options {
     PHOT_LOSS_("binary_cross_entropy", binary_cross_entropy, PHOT_BINARY_DEFAULTS_, __VA_ARGS__, )
 
 /**
- * phot_binary_focal: that cross-entropy times the chance of a wrong answer to the power `gamma`, and
- * times `alpha` for "yes" or 1 - alpha for "no".
+ * phot_binary_focal: that cross-entropy times the chance of a wrong answer to the power `gamma`,
+ * and times `alpha` for "yes" or 1 - alpha for "no".
  */
 typedef struct phot_binary_focal_options {
     size_t size;
@@ -147,9 +147,9 @@ typedef struct phot_dice_options {
 #define PHOT_NO_LABEL INT64_MIN
 
 /**
- * phot_cross_entropy takes labels, a one-hot or probabilities. phot_focal is the same with a `gamma`
- * of 2. Over labels the mean divides by the total weight of the rows that are not ignored, and is
- * zero if there is none; over probabilities it divides by the number of rows.
+ * phot_cross_entropy takes labels, a one-hot or probabilities. phot_focal is the same with a
+ * `gamma` of 2. Over labels the mean divides by the total weight of the rows that are not ignored,
+ * and is zero if there is none; over probabilities it divides by the number of rows.
  */
 typedef struct phot_cross_entropy_options {
     size_t size;

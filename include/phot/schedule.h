@@ -47,7 +47,8 @@ typedef struct phot_fall_options {
 #define phot_cosine(...) PHOT_SCHEDULE_("cosine", fall, PHOT_FALL_DEFAULTS_, __VA_ARGS__, )
 #define phot_linear_decay(...) PHOT_SCHEDULE_("linear", fall, PHOT_FALL_DEFAULTS_, __VA_ARGS__, )
 
-/** phot_step_decay multiplies by `gamma` once in `every` steps; phot_exponential does it smoothly. */
+/** phot_step_decay multiplies by `gamma` once in `every` steps; phot_exponential does it smoothly.
+ */
 typedef struct phot_decay_options {
     size_t size;
     int64_t every;

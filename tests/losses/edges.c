@@ -3,7 +3,7 @@
 
 CONTEXT_SUITE(edges);
 
-#define ROW(...) F32(PHOT_SHAPE(1, sizeof(double[]){__VA_ARGS__} / sizeof(double)), __VA_ARGS__)
+#define ROW(...) phot_unsqueeze(F32(PHOT_SHAPE(-1), __VA_ARGS__), 0)
 #define LABEL(value) I64(PHOT_SHAPE(1), value)
 
 static const phot_loss *tried;
@@ -12,13 +12,13 @@ static phot_tensor loss_against(phot_tensor prediction, void *target) {
     return phot_loss_apply(tried, prediction, *(phot_tensor *)target);
 }
 
-#define expect_loss(loss, x, y, value, ...)                                            \
-    do {                                                                               \
-        phot_tensor target = (y), found;                                               \
-        tried = (loss);                                                                \
-        phot_tensor gradient = phot_value_and_grad(loss_against, x, &target, &found);  \
-        expect_values(found, 1e-6, value);                                             \
-        expect_values(gradient, 1e-6, __VA_ARGS__);                                    \
+#define expect_loss(loss, x, y, value, ...)                                           \
+    do {                                                                              \
+        phot_tensor target = (y), found;                                              \
+        tried = (loss);                                                               \
+        phot_tensor gradient = phot_value_and_grad(loss_against, x, &target, &found); \
+        expect_values(found, 1e-6, value);                                            \
+        expect_values(gradient, 1e-6, __VA_ARGS__);                                   \
     } while (0)
 
 Test(edges, cross_entropy_of_huge_logits) {
@@ -61,7 +61,8 @@ Test(edges, ignored_rows_count_for_nothing) {
     phot_loss *loss = phot_focal(ctx, .ignore_index = 1, .smoothing = 0.1, .gamma = 0);
     expect_loss(loss, ROW(1, 2), LABEL(1), 0, 0, 0);
     expect_values(phot_loss_weight(loss, ROW(1, 2), LABEL(1)), 0, 0);
-    phot_tensor labels = I64(PHOT_SHAPE(2), 1, 0), logits = F32(PHOT_SHAPE(2, 2), -INFINITY, 0, 0, 0);
+    phot_tensor labels = I64(PHOT_SHAPE(2), 1, 0),
+                logits = F32(PHOT_SHAPE(2, 2), -INFINITY, 0, 0, 0);
     expect_loss(loss, logits, labels, log(2), 0, 0, -0.45, 0.45);
     expect_loss(phot_focal(ctx, .ignore_index = 1), logits, labels, log(2) / 4, 0, 0,
                 -(1 + 2 * log(2)) / 8, (1 + 2 * log(2)) / 8);
@@ -113,7 +114,8 @@ Test(edges, shapes_never_broadcast) {
 }
 
 Test(edges, mistakes_are_named) {
-    phot_loss_apply(phot_focal(ctx, .weights = {(const double[]){1, 3}, 2}), ROW(1, 2, 3), LABEL(0));
+    phot_loss_apply(phot_focal(ctx, .weights = {(const double[]){1, 3}, 2}), ROW(1, 2, 3),
+                    LABEL(0));
     expect_error(PHOT_ERROR_SHAPE, "2 'weights'", "3 classes");
     phot_loss_apply(phot_focal(ctx), ROW(1, 2, 3), I64(PHOT_SHAPE(2), 0, 1));
     expect_error(PHOT_ERROR_SHAPE, "[1, 3]", "[2]");

@@ -36,11 +36,13 @@ static void check_loss(source_line at, const char *name, phot_tensor x, phot_ten
                 tolerance);
 }
 
-#define CHECK(name, x, y, make, ...)                                                   \
-    check_loss(HERE, name, input(x), y,                                                \
-               (phot_loss *const[]){make(ctx, .reduction = PHOT_MEAN, __VA_ARGS__),    \
-                                    make(ctx, .reduction = PHOT_SUM, __VA_ARGS__),     \
-                                    make(ctx, .reduction = PHOT_UNREDUCED, __VA_ARGS__)})
+#define CHECK(name, x, y, loss)                                      \
+    do {                                                             \
+        phot_loss *losses[3];                                        \
+        for (phot_reduction r = PHOT_MEAN; r <= PHOT_UNREDUCED; r++) \
+            losses[r] = loss;                                        \
+        check_loss(HERE, name, input(x), y, losses);                 \
+    } while (0)
 
 static void in_both_dtypes(void (*check)(void)) {
     stored = load_reference(ctx, "losses");
@@ -53,12 +55,13 @@ static void in_both_dtypes(void (*check)(void)) {
 }
 
 static void check_regression(void) {
-    CHECK("mse", "x", input("y"), phot_mse, );
-    CHECK("mae", "x", input("y"), phot_mae, );
-    CHECK("huber", "x", input("y"), phot_huber, .delta = 1.5);
-    CHECK("msle", "positive", input("y"), phot_msle, );
-    CHECK("poisson", "x", input("counts"), phot_poisson, );
-    CHECK("poisson_rate", "positive", input("counts"), phot_poisson, .log_input = false);
+    CHECK("mse", "x", input("y"), phot_mse(ctx, .reduction = r));
+    CHECK("mae", "x", input("y"), phot_mae(ctx, .reduction = r));
+    CHECK("huber", "x", input("y"), phot_huber(ctx, .reduction = r, .delta = 1.5));
+    CHECK("msle", "positive", input("y"), phot_msle(ctx, .reduction = r));
+    CHECK("poisson", "x", input("counts"), phot_poisson(ctx, .reduction = r));
+    CHECK("poisson_rate", "positive", input("counts"),
+          phot_poisson(ctx, .reduction = r, .log_input = false));
 }
 
 Test(pytorch, regression) {
@@ -67,17 +70,19 @@ Test(pytorch, regression) {
 
 static void check_binary(void) {
     phot_tensor bits = input("bits");
-    CHECK("binary", "x", bits, phot_binary_cross_entropy, );
-    CHECK("binary", "x", phot_cast(bits, PHOT_BOOL), phot_binary_cross_entropy, );
-    CHECK("binary_awkward", "x", input("probabilities"), phot_binary_cross_entropy,
-          .positive_weight = 3, .smoothing = 0.2);
-    CHECK("binary_focal", "x", bits, phot_binary_focal, );
-    CHECK("binary_focal_mild", "x", bits, phot_binary_focal, .gamma = 0.5, .alpha = 0.6);
-    CHECK("hinge", "x", input("signs"), phot_hinge, );
-    CHECK("hinge", "x", bits, phot_hinge, );
-    CHECK("squared_hinge", "x", input("signs"), phot_squared_hinge, );
-    CHECK("contrastive", "positive", bits, phot_contrastive, .margin = 1.5);
-    CHECK("dice", "x", bits, phot_dice, .smooth = 0.5);
+    CHECK("binary", "x", bits, phot_binary_cross_entropy(ctx, .reduction = r));
+    CHECK("binary", "x", phot_cast(bits, PHOT_BOOL),
+          phot_binary_cross_entropy(ctx, .reduction = r));
+    CHECK("binary_awkward", "x", input("probabilities"),
+          phot_binary_cross_entropy(ctx, .reduction = r, .positive_weight = 3, .smoothing = 0.2));
+    CHECK("binary_focal", "x", bits, phot_binary_focal(ctx, .reduction = r));
+    CHECK("binary_focal_mild", "x", bits,
+          phot_binary_focal(ctx, .reduction = r, .gamma = 0.5, .alpha = 0.6));
+    CHECK("hinge", "x", input("signs"), phot_hinge(ctx, .reduction = r));
+    CHECK("hinge", "x", bits, phot_hinge(ctx, .reduction = r));
+    CHECK("squared_hinge", "x", input("signs"), phot_squared_hinge(ctx, .reduction = r));
+    CHECK("contrastive", "positive", bits, phot_contrastive(ctx, .reduction = r, .margin = 1.5));
+    CHECK("dice", "x", bits, phot_dice(ctx, .reduction = r, .smooth = 0.5));
 }
 
 Test(pytorch, yes_or_no) {
@@ -87,21 +92,26 @@ Test(pytorch, yes_or_no) {
 static void check_classes(void) {
     phot_reals weights = {(const double[]){0.5, 2, 0, 1.5}, 4};
     phot_tensor labels = input("labels"), padded = input("padded"), soft = input("probabilities");
-    CHECK("labels", "x", labels, phot_cross_entropy, );
-    CHECK("labels", "x", phot_cast(labels, PHOT_U8), phot_cross_entropy, .ignore_index = -100);
-    CHECK("weighted", "x", labels, phot_cross_entropy, .weights = weights);
-    CHECK("weighted", "x", phot_onehot(labels, 4), phot_cross_entropy, .weights = weights);
-    CHECK("smoothed", "x", labels, phot_cross_entropy, .smoothing = 0.1);
-    CHECK("ignored", "x", padded, phot_cross_entropy, .ignore_index = -100);
-    CHECK("ignored", "x", phot_cast(padded, PHOT_F32), phot_cross_entropy, .ignore_index = -100);
-    CHECK("awkward", "x", padded, phot_cross_entropy, .weights = weights, .smoothing = 0.1,
-          .ignore_index = -100);
-    CHECK("soft", "x", soft, phot_cross_entropy, );
-    CHECK("soft_awkward", "x", soft, phot_cross_entropy, .weights = weights, .smoothing = 0.1);
-    CHECK("focal", "x", labels, phot_focal, );
-    CHECK("focal_awkward", "x", padded, phot_focal, .gamma = 1.5, .weights = weights,
-          .ignore_index = -100);
-    CHECK("kl_divergence", "x", soft, phot_kl_divergence, );
+    CHECK("labels", "x", labels, phot_cross_entropy(ctx, .reduction = r));
+    CHECK("labels", "x", phot_cast(labels, PHOT_U8),
+          phot_cross_entropy(ctx, .reduction = r, .ignore_index = -100));
+    CHECK("weighted", "x", labels, phot_cross_entropy(ctx, .reduction = r, .weights = weights));
+    CHECK("weighted", "x", phot_onehot(labels, 4),
+          phot_cross_entropy(ctx, .reduction = r, .weights = weights));
+    CHECK("smoothed", "x", labels, phot_cross_entropy(ctx, .reduction = r, .smoothing = 0.1));
+    CHECK("ignored", "x", padded, phot_cross_entropy(ctx, .reduction = r, .ignore_index = -100));
+    CHECK("ignored", "x", phot_cast(padded, PHOT_F32),
+          phot_cross_entropy(ctx, .reduction = r, .ignore_index = -100));
+    CHECK("awkward", "x", padded,
+          phot_cross_entropy(ctx, .reduction = r, .weights = weights, .smoothing = 0.1,
+                             .ignore_index = -100));
+    CHECK("soft", "x", soft, phot_cross_entropy(ctx, .reduction = r));
+    CHECK("soft_awkward", "x", soft,
+          phot_cross_entropy(ctx, .reduction = r, .weights = weights, .smoothing = 0.1));
+    CHECK("focal", "x", labels, phot_focal(ctx, .reduction = r));
+    CHECK("focal_awkward", "x", padded,
+          phot_focal(ctx, .reduction = r, .gamma = 1.5, .weights = weights, .ignore_index = -100));
+    CHECK("kl_divergence", "x", soft, phot_kl_divergence(ctx, .reduction = r));
 }
 
 Test(pytorch, classes) {

@@ -18,8 +18,8 @@ static phot_outcome objective(const phot_layer *model, const phot_tree *params,
 
 /* In place: one step from x. Returns the optimiser's state. */
 static phot_tree *minimize(function *f, phot_tensor x, phot_optimizer *optimizer) {
-    phot_trainer *trainer =
-        phot_trainer_new(NULL, tree_of("x", x), NULL, optimizer, .objective = objective, .user = &f);
+    phot_trainer *trainer = phot_trainer_new(NULL, tree_of("x", x), NULL, optimizer,
+                                             .objective = objective, .user = &f);
     phot_tree *state = phot_trainer_optimizer_state(trainer);
     phot_train_step(trainer, (phot_batch){0});
     return state;
@@ -53,8 +53,9 @@ Test(lbfgs, stops_at_a_minimum_and_at_the_limit_of_precision) {
     minimize(rosenbrock, x, phot_lbfgs(ctx));
     cr_expect_eq(evaluations, 1);
     x = F32(PHOT_SHAPE(2), 0.3, 0.5);
-    minimize(barrier, x,
-             phot_lbfgs(ctx, .iterations = 1000000, .gradient_tolerance = 0, .change_tolerance = 0));
+    minimize(
+        barrier, x,
+        phot_lbfgs(ctx, .iterations = 1000000, .gradient_tolerance = 0, .change_tolerance = 0));
     expect_values(x, 1e-4, 0.1, 0.1);
     cr_expect_lt(evaluations, 200);
 }

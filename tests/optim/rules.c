@@ -96,7 +96,8 @@ Test(rules, match_pytorch) {
     for_each_rule(follow_on_each_set);
 }
 
-/* The second run starts each step from copies, and is first offered a gradient that is not finite. */
+/* The second run starts each step from copies, and is first offered a gradient that is not finite.
+ */
 static void check_resuming(rule_case rule, const phot_tree *stored) {
     phot_tree *params[2], *state[2];
     for (int run = 0; run < 2; run++) {
@@ -111,7 +112,8 @@ static void check_resuming(rule_case rule, const phot_tree *stored) {
         state[1] = phot_tree_copy(state[1]);
         expect_values(phot_optimizer_update(rule.optimizer, state[1], params[1], bad), 0, 0);
         for (int run = 0; run < 2; run++)
-            expect_values(phot_optimizer_update(rule.optimizer, state[run], params[run], good), 0, 1);
+            expect_values(phot_optimizer_update(rule.optimizer, state[run], params[run], good), 0,
+                          1);
     }
     check_tree_close((source_line){rule.name, 0}, params[1], params[0], 0);
     check_tree_close((source_line){rule.name, 1}, state[1], state[0], 0);
@@ -175,7 +177,8 @@ Test(rules, clip_a_large_gradient_whose_squares_overflow) {
 
 /* Lazy Adam is dense Adam with the untouched rows put back afterward. */
 Test(rules, lazy_adam_leaves_the_other_rows) {
-    phot_optimizer *lazy = phot_adamw(ctx, .lr = 0.1, .lazy = true), *dense = phot_adamw(ctx, .lr = 0.1);
+    phot_optimizer *lazy = phot_adamw(ctx, .lr = 0.1, .lazy = true),
+                   *dense = phot_adamw(ctx, .lr = 0.1);
     phot_tree *params = table_of(6, 11), *state = phot_optimizer_init(lazy, params);
     phot_tree *wanted = phot_tree_copy(params), *wanted_state = phot_tree_copy(state);
     for (int step = 0; step < 4; step++) {
@@ -200,8 +203,7 @@ Test(rules, moments_decay_to_zero_without_becoming_subnormal) {
     phot_optimizer *rules[] = {phot_adam(ctx, .beta1 = 0.1, .beta2 = 0.1),
                                phot_sgd(ctx, .momentum = 0.1),
                                phot_rmsprop(ctx, .alpha = 0.1, .momentum = 0.1, .centered = true),
-                               phot_adadelta(ctx, .rho = 0.1),
-                               phot_lion(ctx, .beta2 = 0.1)};
+                               phot_adadelta(ctx, .rho = 0.1), phot_lion(ctx, .beta2 = 0.1)};
     for (int i = 0; i < 10; i++) {
         phot_dtype dtype = i % 2 ? PHOT_F64 : PHOT_F32;
         phot_tree *params = placed(tree_of("w", F32(PHOT_SHAPE(1), 1)), dtype);
@@ -212,7 +214,8 @@ Test(rules, moments_decay_to_zero_without_becoming_subnormal) {
         for (int step = 0; step < (i % 2 ? 330 : 50); step++) {
             phot_optimizer_update(rules[i / 2], state, params, zero);
             phot_tensor sizes = phot_abs(phot_tree_flatten(state));
-            double least = phot_item(phot_min(phot_where(phot_equal(sizes, 0), 1, sizes), PHOT_ALL_AXES));
+            double least =
+                phot_item(phot_min(phot_where(phot_equal(sizes, 0), 1, sizes), PHOT_ALL_AXES));
             subnormal += least < (i % 2 ? DBL_MIN : FLT_MIN);
         }
         cr_expect_eq(subnormal, 0, "case %d", i);
@@ -255,5 +258,6 @@ Test(rules, schedules_hold_their_end_and_bear_short_runs) {
     expect_values(phot_schedule_factor(phot_cosine(ctx, .steps = 1), steps), 1e-15, 1, 0, 0);
     expect_values(phot_schedule_factor(phot_cosine(ctx, .steps = 1, .warmup = 4), steps), 1e-15,
                   0.25, 0.5, 0);
-    expect_values(phot_schedule_factor(phot_one_cycle(ctx, .steps = 1), steps), 1e-15, 1, 4e-6, 4e-6);
+    expect_values(phot_schedule_factor(phot_one_cycle(ctx, .steps = 1), steps), 1e-15, 1, 4e-6,
+                  4e-6);
 }

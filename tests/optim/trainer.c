@@ -24,14 +24,16 @@ static stored_run begin(phot_optimizer *optimizer, phot_dtype dtype, const char 
     return run;
 }
 
-static void follow(const char *name, phot_optimizer *optimizer, phot_dtype dtype, double tolerance) {
+static void follow(const char *name, phot_optimizer *optimizer, phot_dtype dtype,
+                   double tolerance) {
     stored_run run = begin(optimizer, dtype, NULL);
     const phot_tree *wanted = phot_subtree(run.stored, name);
     phot_tensor losses = phot_tree_get(wanted, "losses");
     for (int step = 0; step < phot_count(losses); step++)
         check_close((source_line){name, step}, phot_train_step(run.trainer, run.batch),
                     phot_select(losses, 0, step), tolerance);
-    check_tree_close((source_line){name, -1}, run.params, phot_subtree(wanted, "params"), tolerance);
+    check_tree_close((source_line){name, -1}, run.params, phot_subtree(wanted, "params"),
+                     tolerance);
 }
 
 Test(trainer, twenty_adam_steps_match_pytorch) {
@@ -68,7 +70,8 @@ Test(trainer, resumes_exactly_from_its_optimizers_state) {
         phot_scheduled(phot_optimizer_chain(ctx, phot_accumulate(ctx), phot_nadam(ctx)),
                        phot_cosine(ctx, .steps = 4))};
     for (int i = 0; i < 2; i++) {
-        stored_run first = begin(rules[i], PHOT_F32, NULL), second = begin(rules[i], PHOT_F32, NULL);
+        stored_run first = begin(rules[i], PHOT_F32, NULL),
+                   second = begin(rules[i], PHOT_F32, NULL);
         phot_tree *state = phot_trainer_optimizer_state(second.trainer);
         for (int step = 0; step < 3; step++)
             phot_train_step(first.trainer, first.batch);
@@ -96,8 +99,9 @@ Test(trainer, accumulated_quarters_make_a_batch) {
         begin(phot_optimizer_chain(ctx, phot_accumulate(ctx, .every = 4), adam), PHOT_F64, NULL);
     for (int64_t row = 0; row < 32; row += 4) {
         int64_t start = row % 16;
-        phot_train_step(parts.trainer, (phot_batch){phot_slice(parts.batch.x, 0, start, start + 4, 1),
-                                                    phot_slice(parts.batch.y, 0, start, start + 4, 1)});
+        phot_train_step(parts.trainer,
+                        (phot_batch){phot_slice(parts.batch.x, 0, start, start + 4, 1),
+                                     phot_slice(parts.batch.y, 0, start, start + 4, 1)});
         expect_values(phot_last_step(parts.trainer)->applied, 0, 1);
         if (start == 12)
             phot_train_step(whole.trainer, whole.batch);
@@ -113,8 +117,10 @@ static phot_outcome fit_plane(const phot_layer *model, const phot_tree *params,
     phot_tensor a = phot_mul(phot_member(batch.x, 0), phot_tree_get(params, "u"));
     phot_tensor b = phot_mul(phot_member(batch.x, 1), phot_tree_get(params, "v"));
     phot_tensor error = phot_sub(phot_add(a, b), phot_member(batch.y, 0));
-    phot_tensor loss = phot_add(phot_sum(phot_square(error), PHOT_ALL_AXES), phot_member(batch.y, 1));
-    return (phot_outcome){loss, tree_of("rows", phot_add(phot_tree_get(state, "rows"), phot_count(a))),
+    phot_tensor loss =
+        phot_add(phot_sum(phot_square(error), PHOT_ALL_AXES), phot_member(batch.y, 1));
+    return (phot_outcome){loss,
+                          tree_of("rows", phot_add(phot_tree_get(state, "rows"), phot_count(a))),
                           tree_of("worst", phot_max(phot_abs(error), PHOT_ALL_AXES))};
 }
 
@@ -126,8 +132,8 @@ typedef struct plane {
 static plane begin_plane(phot_optimizer *optimizer, int *calls) {
     plane self = {tree_of("u", F32(PHOT_SCALAR, 1)), tree_of("rows", I64(PHOT_SCALAR, 0)), NULL};
     phot_tree_set(self.params, "v", F32(PHOT_SCALAR, 2));
-    self.trainer = phot_trainer_new(NULL, self.params, self.state, optimizer, .objective = fit_plane,
-                                    .user = calls);
+    self.trainer = phot_trainer_new(NULL, self.params, self.state, optimizer,
+                                    .objective = fit_plane, .user = calls);
     return self;
 }
 
@@ -208,7 +214,8 @@ Test(trainer, a_frozen_batch_norm_keeps_its_statistics_and_dropout_goes_on) {
     expect_tree_close(phot_subtree(state, "body.layer_1"), phot_subtree(before, "body.layer_1"), 0);
     expect_tree_close(phot_subtree(state, "layer_2"), phot_subtree(before, "layer_2"), 0);
     /* The frozen ones passed on x's mean of 5, and the half frozen one has learnt some of it. */
-    cr_expect_gt(phot_item(phot_min(phot_tree_get(state, "layer_3.running_mean"), PHOT_ALL_AXES)), 0.5);
+    cr_expect_gt(phot_item(phot_min(phot_tree_get(state, "layer_3.running_mean"), PHOT_ALL_AXES)),
+                 0.5);
 }
 
 static phot_outcome blend_of_tied(const phot_layer *model, const phot_tree *params,
@@ -223,9 +230,9 @@ static phot_tree *step_tied(phot_optimizer *optimizer, const char *const *freeze
     phot_tree *params = tree_of("c", F32(PHOT_SCALAR, 1));
     phot_tree_set(params, "a", F32(PHOT_SCALAR, 1));
     phot_tree_tie(params, "b", "a");
-    phot_train_step(
-        phot_trainer_new(NULL, params, NULL, optimizer, .objective = blend_of_tied, .freeze = freeze),
-        (phot_batch){0});
+    phot_train_step(phot_trainer_new(NULL, params, NULL, optimizer, .objective = blend_of_tied,
+                                     .freeze = freeze),
+                    (phot_batch){0});
     expect_equal(phot_tree_get(params, "b"), phot_tree_get(params, "a"));
     return params;
 }

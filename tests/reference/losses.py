@@ -108,7 +108,8 @@ for name, (prediction, target, loss) in CASES.items():
     for reduction in ("mean", "sum", "none"):
         arrays[f"{name}.{reduction}"] = loss(x, y, reduction)
     (arrays[f"{name}.gradient"],) = torch.autograd.grad(arrays[f"{name}.mean"], x)
-    _, arrays[f"{name}.hvp"] = torch.autograd.functional.vhp(
+    _, product = torch.autograd.functional.vhp(
         lambda x, loss=loss, y=y: loss(x, y, "mean"), x, inputs["direction"]
     )
+    arrays[f"{name}.hvp"] = product.numpy(force=True)
 store("losses", arrays)
