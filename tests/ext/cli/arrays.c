@@ -157,6 +157,24 @@ Test(arrays, class_indices_go_in_as_a_one_hot) {
     expect_failure("predict runs/c/best.h5 bad.npy", 2, "bad.npy: row 300 ");
 }
 
+Test(arrays, one_logit_answers_yes_or_no_and_an_ignored_label_is_no_error) {
+    phot_context *ctx = phot_open();
+    phot_tensor y = phot_load_array(ctx, "y.npy");
+    phot_save_npy(phot_cast(phot_equal(y, 0), PHOT_U8), "first.npy");
+    phot_save_npy(phot_where(phot_equal(y, 2), -1, y), "some.npy");
+    phot_close(ctx);
+    phot("train c.yaml --set data.test= --set data.train.y=first.npy --set "
+         "loss=binary_cross_entropy "
+         "--set model.1.dense.out=auto");
+    cr_expect(field(phot("eval runs/c/checkpoint.h5 x.npy first.npy --json"), "accuracy") > 0.95);
+    expect_within(phot("predict runs/c/checkpoint.h5 x.npy"),
+                  "prediction,probability_0,probability_1\n");
+    const char *results = phot(
+        "train c.yaml --overwrite --json --set data.train.y=some.npy --set data.test.y=some.npy "
+        "--set loss.cross_entropy.ignore_index=-1");
+    cr_expect(field(results, "test_accuracy") > 0.95);
+}
+
 Test(arrays, text_is_learnt_at_the_last_step_or_at_each) {
     char text[601] = "";
     for (size_t i = 0; i < 600; i++)
@@ -166,10 +184,11 @@ Test(arrays, text_is_learnt_at_the_last_step_or_at_each) {
     write_file("t.yaml", "data: {train: {text: t.txt, window: 3}, validation: 0.1}\n"
                          "optimizer: {adam: {lr: 0.1}}\ntrain: {epochs: 5}\n");
     static const char *const commands[] = {
+        "train t.yaml --json --overwrite --set optimizer.adam.lr=0.01",
         "train t.yaml --json --overwrite --set 'model=[dense: {out: auto}]'",
         "train t.yaml --json --overwrite --set 'model=[dense: {out: 4}, flatten, dense: {out: "
         "auto}]'"};
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
         cr_expect(field(phot(commands[i]), "validation_accuracy") == 1);
         cr_expect(field(phot("eval runs/t/best.h5 t.txt --json"), "accuracy") == 1);
         expect_within(phot("predict runs/t/best.h5 prompt.txt"), "\nd,");

@@ -53,6 +53,14 @@ Test(tables, targets_of_both_kinds_train_together) {
     cr_expect(field(phot("eval runs/fruit/best.h5 fruit.csv --json"), "r2") > 0.95);
 }
 
+Test(tables, a_binary_loss_gives_labels_too) {
+    phot("train fruit.csv --target colour --set loss=binary_cross_entropy --set train.epochs=40");
+    expect_within(read_file("runs/fruit/config.yaml"), "- dense: {out: 1}");
+    write_file("new.csv", "weight,price,kind\n160,2600,pear\n160,2600,<b>apple</b>\n");
+    const char *csv = phot("predict runs/fruit/checkpoint.h5 new.csv");
+    expect_within(strstr(csv, "\ngreen,"), "\nred,");
+}
+
 Test(tables, patience_stops_the_run_and_the_best_weights_are_kept) {
     write_file("c.yaml", "data:\n  train: {table: fruit.csv, target: price}\n"
                          "  validation: {table: fruit.csv}\n  test: {table: fruit.csv}\n"
@@ -87,6 +95,7 @@ Test(tables, mistakes_name_their_cause) {
     expect_failure("train fruit.csv --target knid", 2, "kind");
     expect_failure("train fruit.csv --target kind --types weight", 2, "COLUMN=TYPE");
     expect_failure("train fruit.csv --target kind --set 'model=[dense: {out: 5}]'", 2, "out: auto");
+    expect_failure("train fruit.csv --target price --set loss=poisson", 2, "standardised");
     phot("train fruit.csv --target kind --set train.epochs=1");
     write_file("less.csv", "colour,price\nred,1\n");
     expect_failure("predict runs/fruit/best.h5 less.csv", 2, "weight");
