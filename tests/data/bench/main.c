@@ -1,5 +1,6 @@
 /* Measures loading a table, and training on an array that stays on disk. See docs/data.md. */
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,29 +60,25 @@ static void write_table(FILE *file, int rows) {
 }
 
 static void time_table(phot_context *ctx, const char *path) {
-    double size = megabytes_in(path), best = 1e9, reading = 0;
+    double size = megabytes_in(path), best = 1e9, best_cpu = 1e9;
     int64_t rows = 0;
     for (int i = 0; i < REPEATS; i++) {
         phot_scope scope = phot_scope_begin(ctx);
         double start = now();
+        clock_t cpu_start = clock();
         phot_table *table = phot_read_table(ctx, path);
-        double read = now();
         phot_dataset data =
             phot_table_dataset(table, .targets = PHOT_NAMES("kind"), .validation = 0.2);
-        double seconds = now() - start;
-        if (seconds < best) {
-            best = seconds;
-            reading = read - start;
-        }
+        best = fmin(best, now() - start);
+        best_cpu = fmin(best_cpu, (double)(clock() - cpu_start) / CLOCKS_PER_SEC);
         rows = phot_table_rows(table);
         phot_free(table);
         phot_free(data.preprocessing);
         phot_scope_end(scope);
         phot_trim(ctx);
     }
-    printf("csv  %7d rows, %5.1f MB: %.3f s to tensors (%.3f s to cells), %.0f MB/s, peak memory "
-           "%.0f MB\n",
-           (int)rows, size, best, reading, size / best, memory_figure("VmHWM:"));
+    printf("csv  %7d rows, %5.1f MB: %.3f s, %.0f MB/s (%.0f by CPU time), peak memory %.0f MB\n",
+           (int)rows, size, best, size / best, size / best_cpu, memory_figure("VmHWM:"));
 }
 
 /* Noise in [0, 1), with the feature of the row's class raised. */
