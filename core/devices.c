@@ -4,6 +4,7 @@
 #include "core/buffer.h"
 #include "core/pool.h"
 #include "device/cpu/cpu.h"
+#include "device/modules.h"
 
 phot_text ph_device_name(phot_device device) {
     phot_text name = {"cpu"};
@@ -12,12 +13,18 @@ phot_text ph_device_name(phot_device device) {
     return name;
 }
 
+static ph_device *open_gpu(phot_context *ctx, phot_device id) {
+    char reason[PH_MESSAGE_SIZE];
+    ph_device *gpu = NULL;
+    phot_status status = ph_cuda_open(id - PHOT_CUDA(0), &gpu, reason, sizeof reason);
+    if (status != PHOT_OK)
+        phot_fail(ctx, status, "cannot use %s: %s", ph_device_name(id).text, reason);
+    return gpu;
+}
+
 static ph_device *open_device(phot_context *ctx, phot_device id) {
-    if (id != PHOT_CPU) {
-        phot_fail(ctx, PHOT_ERROR_DEVICE, "cannot use %s: this build has no CUDA module",
-                  ph_device_name(id).text);
-        return NULL;
-    }
+    if (id != PHOT_CPU)
+        return open_gpu(ctx, id);
     ph_device *cpu = ph_cpu_open();
     if (!cpu)
         phot_fail(ctx, PHOT_ERROR_MEMORY, "out of host memory");

@@ -22,4 +22,19 @@ if(PHOT_TARGETS_X86_64)
     set_target_properties(phot_portable phot_f64 phot_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
+# A module fits the library only if both were built from the same table.
+file(GLOB headers CONFIGURE_DEPENDS *.h cuda/module.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+foreach(header ${headers})
+    file(SHA1 ${header} hash)
+    string(SHA1 digest "${digest}${hash}")
+endforeach()
+string(SUBSTRING ${digest} 0 12 digest)
+set(PHOT_DEVICE_INTERFACE ${PROJECT_VERSION}-${digest} CACHE INTERNAL "")
+phot_add_part(modules SOURCES modules.c LIBRARIES ${CMAKE_DL_LIBS})
+target_compile_definitions(phot_modules PRIVATE PH_DEVICE_INTERFACE="${PHOT_DEVICE_INTERFACE}")
+
+set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unknown-pragmas
+             $<$<BOOL:${PHOT_WERROR}>:-Werror>)
+set(PHOT_CXX_WARNINGS "${warnings}" CACHE INTERNAL "")
 phot_add_subdirectories(cuda)

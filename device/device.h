@@ -18,6 +18,7 @@ typedef struct ph_device {
     const ph_backend *backend;
     ph_fault fault;   /* the cause of the last PHOT_ERROR_INDEX */
     char detail[256]; /* the cause of any other failure, where a library gave one */
+    bool tf32;        /* a GPU may round the f32 operands of its products to TensorFloat-32 */
 } ph_device;
 
 /*
@@ -33,6 +34,8 @@ struct ph_backend {
     /* Aligned for any kernel; NULL if there is no room. Core caches what it gets. */
     void *(*allocate)(ph_device *device, size_t bytes);
     void (*release)(ph_device *device, void *memory);
+    /* How many more bytes there is room for. NULL on the CPU. */
+    size_t (*room)(ph_device *device);
     /* The host's memory is free for reuse as soon as these return. */
     phot_status (*upload)(ph_device *device, void *to, const void *host, size_t bytes);
     phot_status (*download)(ph_device *device, void *host, const void *from, size_t bytes);

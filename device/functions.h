@@ -4,6 +4,8 @@
 
 #include <phot/types.h>
 
+#include "device/inline.h"
+
 /* Which dtypes a function takes and gives. All its operands share one dtype, but for PH_SELECTS. */
 typedef enum ph_signature {
     PH_FLOATS,   /* f32 or f64, giving the same */
@@ -73,7 +75,7 @@ typedef enum ph_function { PH_FUNCTIONS(PH_FUNCTION_ENUM) PH_FUNCTION_COUNT } ph
 enum { PH_ACTIVATION_COUNT = PHOT_HARD_TANH + 1 };
 
 /* Whether an activation's slope follows from its output, so that its input need not be kept. */
-static inline bool ph_slope_from_output(phot_activation activation) {
+PH_SHARED bool ph_slope_from_output(phot_activation activation) {
     switch (activation) {
     case PHOT_GELU:
     case PHOT_GELU_TANH:

@@ -3,7 +3,7 @@
 #define PH_DEVICE_INLINE_H
 
 #ifdef __CUDACC__
-#define PH_SHARED static inline __host__ __device__
+#define PH_SHARED static inline __attribute__((unused)) __host__ __device__
 #else
 #define PH_SHARED static inline __attribute__((unused))
 #endif

@@ -108,7 +108,7 @@ typedef struct ph_gather_args {
     void *table, *picked;
 } ph_gather_args;
 
-/* A stack of matrices. Either its rows or its columns are dense; the stack's stride may be zero. */
+/* A stack of matrices, whose rows or columns are dense and do not overlap. `stride` may be zero. */
 typedef struct ph_matrices {
     const void *data;
     int64_t stride; /* from one matrix to the next */

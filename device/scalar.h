@@ -94,7 +94,8 @@ typedef union ph_element {
 } ph_element;
 
 PH_SHARED ph_element ph_element_of(phot_dtype dtype, double number) {
-    ph_element element = {0};
+    ph_element element;
+    element.i64 = 0;
     switch (dtype) {
     case PHOT_F32: element.f32 = ph_f32_from_float(number); break;
     case PHOT_F64: element.f64 = number; break;

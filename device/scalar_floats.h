@@ -29,7 +29,7 @@ PH_SHARED T F(from_integer)(int64_t x) { return (T)x; }
 PH_SHARED T F(mod)(T a, T b) {
     T rest = LIBM(fmod)(a, b);
     if (rest == 0)
-        return LIBM(copysign)(0, b);
+        return LIBM(copysign)((T)0, b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 

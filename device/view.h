@@ -4,6 +4,8 @@
 
 #include <phot/types.h>
 
+#include "device/inline.h"
+
 enum { PH_DTYPE_COUNT = PHOT_BOOL + 1 };
 
 typedef struct ph_view {
@@ -13,7 +15,7 @@ typedef struct ph_view {
     int64_t strides[PHOT_MAX_RANK]; /* in elements; may be zero or negative */
 } ph_view;
 
-static inline size_t ph_dtype_size(phot_dtype dtype) {
+PH_SHARED size_t ph_dtype_size(phot_dtype dtype) {
     switch (dtype) {
     case PHOT_F64:
     case PHOT_I64: return 8;
@@ -23,7 +25,7 @@ static inline size_t ph_dtype_size(phot_dtype dtype) {
     }
 }
 
-static inline bool ph_is_float(phot_dtype dtype) {
+PH_SHARED bool ph_is_float(phot_dtype dtype) {
     return dtype == PHOT_F32 || dtype == PHOT_F64;
 }
 

@@ -1,0 +1,69 @@
+#include "device/modules.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "device/cuda/module.h"
+
+/* Looks in the folder of `file`, and in the lib folders that a build or an install puts near it. */
+static bool find_near(const char *file, const char *name, char path[PATH_MAX]) {
+    static const char *const folders[] = {".", "../lib", "../lib64", "../../lib"};
+    char real[PATH_MAX];
+    if (!realpath(file, real))
+        return false;
+    *strrchr(real, '/') = '\0';
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        if (snprintf(path, PATH_MAX, "%s/%s/%s", real, folders[i], name) < PATH_MAX &&
+            access(path, F_OK) == 0)
+            return true;
+    return false;
+}
+
+/* Near the library if that is shared, or else near the program. */
+static bool find_module(const char *name, char path[PATH_MAX]) {
+    static const char in_library = 0;
+    Dl_info library;
+    return (dladdr(&in_library, &library) && strstr(library.dli_fname, ".so") &&
+            find_near(library.dli_fname, name, path)) ||
+           find_near("/proc/self/exe", name, path);
+}
+
+/* The driver is probed first because that is some 500 times quicker than loading cuBLAS. */
+static void *load_cuda(char *reason, size_t capacity) {
+    char found[PATH_MAX];
+    const char *path = secure_getenv("PHOT_CUDA_MODULE");
+    if (!path || !*path) {
+        if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL)) {
+            snprintf(reason, capacity, "there is no NVIDIA driver (libcuda.so.1 does not load)");
+            return NULL;
+        }
+        path = find_module(PH_CUDA_MODULE_FILE, found) ? found : PH_CUDA_MODULE_FILE;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        snprintf(reason, capacity,
+                 "the CUDA module does not load (%s); build Phot where there is a CUDA toolkit, "
+                 "or name the module in PHOT_CUDA_MODULE",
+                 dlerror());
+    return library;
+}
+
+/* A module stays loaded: the CUDA runtime inside it has threads and exit handlers. */
+phot_status ph_cuda_open(int index, ph_device **device, char *reason, size_t capacity) {
+    void *library = load_cuda(reason, capacity);
+    if (!library)
+        return PHOT_ERROR_DEVICE;
+    const ph_cuda_module *module = dlsym(library, PH_CUDA_MODULE_SYMBOL);
+    if (module && strcmp(module->interface, PH_DEVICE_INTERFACE) == 0)
+        return module->open(index, device, reason, capacity);
+    if (module)
+        snprintf(reason, capacity, "the CUDA module was built for Phot %s, and this is %s",
+                 module->interface, PH_DEVICE_INTERFACE);
+    else
+        snprintf(reason, capacity, "the file that was loaded is not Phot's CUDA module");
+    return PHOT_ERROR_DEVICE;
+}
