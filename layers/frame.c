@@ -82,7 +82,7 @@ static bool size(phot_frame *frame, phot_tensor x) {
 
 static phot_tensor apply(phot_frame *frame, phot_tensor x) {
     walk *self = frame->walk;
-    if (!ph_value_in(self->ctx, x, "apply"))
+    if (!frame->layer || !ph_value_in(self->ctx, x, "apply"))
         return ph_inert(self->ctx);
     visit call = visit_begin(frame);
     bool sizing = self->sizing;

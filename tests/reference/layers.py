@@ -93,9 +93,21 @@ def activations():
         "softmax": partial(F.softmax, dim=-1),
         "log_softmax": partial(F.log_softmax, dim=0),
     }
-    for name in "relu leaky_relu relu6 elu selu celu gelu mish softplus softsign sigmoid".split():
+    for name in [
+        "relu",
+        "leaky_relu",
+        "relu6",
+        "elu",
+        "selu",
+        "celu",
+        "gelu",
+        "mish",
+        "softplus",
+        "softsign",
+        "sigmoid",
+    ]:
         functions[name] = getattr(F, name)
-    for name in "log_sigmoid tanh hard_sigmoid hard_swish hard_tanh".split():
+    for name in ["log_sigmoid", "tanh", "hard_sigmoid", "hard_swish", "hard_tanh"]:
         functions[name] = getattr(F, name.replace("_", ""))
     for name, function in functions.items():
         case(name, function, [[2, 6]], spread=4)

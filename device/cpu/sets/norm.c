@@ -54,8 +54,8 @@ static void store_total(const job *self, int64_t shares, int row, ph_real *out) 
 
 /* Tasks take whole samples if there are enough, and otherwise divide each one's positions. */
 static phot_status run(ph_cpu *cpu, const ph_normalize_args *args,
-                       const ph_normalize_grad_args *grad) {
-    double sample_time = (grad ? 0.4 : 0.2) * (double)(args->positions * args->channels);
+                       const ph_normalize_grad_args *grad, double nanoseconds_each) {
+    double sample_time = nanoseconds_each * (double)(args->positions * args->channels);
     int64_t shares = ph_min(ph_task_count(cpu, sample_time * (double)args->samples), args->samples);
     int64_t parts = ph_min(ph_task_count(cpu, sample_time), args->positions);
     if (parts > shares)
@@ -82,9 +82,9 @@ static phot_status run(ph_cpu *cpu, const ph_normalize_args *args,
 }
 
 PH_KERNEL(normalize) {
-    return run(cpu, args, NULL);
+    return run(cpu, args, NULL, 0.3);
 }
 
 PH_KERNEL(normalize_grad) {
-    return run(cpu, &args->forward, args);
+    return run(cpu, &args->forward, args, 0.5);
 }
