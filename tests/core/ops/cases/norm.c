@@ -66,6 +66,11 @@ static double plain(const op_case *self, const op_array *in, const int64_t *at) 
         NORM(name " with relu", kind, PHOT_RELU, AFFINE),                      \
         NORM(name " of data", kind, activation, CONSTANTS(SHAPE), FLOATS(21)), \
         NORM("frozen " name, kind, activation, FLOATS(SHAPE), CONSTANTS(21), CONSTANTS(21))
+#define SIZED(name, kind, channels, ...)                                              \
+    {                                                                                 \
+        name, apply, NULL, {FLOATS(__VA_ARGS__), FLOATS(channels), FLOATS(channels)}, \
+            DIMS(__VA_ARGS__), kind, NULL                                             \
+    }
 #define MOMENTS                            \
     CONSTANTS(21), {                       \
         OPERAND_CONSTANT, DIMS(21), 0.5, 2 \
@@ -76,18 +81,15 @@ static const op_case cases[] = {
     EVERY_FORM("rms norm", RMS, PHOT_TANH),
     EVERY_FORM("group norm", GROUPS, PHOT_SWISH),
     EVERY_FORM("batch norm", BATCH, PHOT_SIGMOID),
-    NORM("fixed moments", GIVEN, PHOT_IDENTITY, AFFINE, MOMENTS),
-    NORM("frozen moments", GIVEN, PHOT_RELU, FLOATS(SHAPE), CONSTANTS(21), CONSTANTS(21), MOMENTS),
-    NORM("variable moments", GIVEN, PHOT_IDENTITY, AFFINE, FLOATS(21), FLOATS_IN(0.5, 2, 21)),
-    {"tall batch norm",
-     apply,
-     NULL,
-     {FLOATS(9, 61, 3), FLOATS(3), FLOATS(3)},
-     DIMS(9, 61, 3),
-     BATCH,
-     NULL},
-    {"wide layer norm", apply, NULL, {FLOATS(2, 300), FLOATS(300)}, DIMS(2, 300), LAYER, NULL},
-    {"group norm of vectors", apply, NULL, {FLOATS(4, 9), FLOATS(9)}, DIMS(4, 9), GROUPS, NULL},
-    {"layer norm of no rows", apply, NULL, {FLOATS(0, 4), FLOATS(4)}, DIMS(0, 4), LAYER, NULL},
+    NORM("norm with fixed moments", GIVEN, PHOT_IDENTITY, AFFINE, MOMENTS),
+    NORM("frozen norm with fixed moments", GIVEN, PHOT_RELU, FLOATS(SHAPE), CONSTANTS(21),
+         CONSTANTS(21), MOMENTS),
+    NORM("norm with variable moments", GIVEN, PHOT_IDENTITY, AFFINE, FLOATS(21),
+         FLOATS_IN(0.5, 2, 21)),
+    SIZED("tall batch norm", BATCH, 3, 9, 61, 3),
+    SIZED("tall group norm", GROUPS, 6, 3, 37, 6),
+    SIZED("group norm of vectors", GROUPS, 9, 4, 9),
+    SIZED("wide layer norm", LAYER, 300, 2, 300),
+    SIZED("layer norm of no rows", LAYER, 4, 0, 4),
 };
 OP_CASES(cases)
