@@ -179,8 +179,8 @@ bool ph_tape_record(ph_tape *tape, ph_tape_mode mode, phot_tensor (*f)(phot_tens
 
     tape->level = ctx->depth++;
     ctx->tapes[tape->level] = tape;
-    ctx->expanding_levels |= (uint32_t)(mode == PH_TAPE_EXPANDED) << tape->level;
-    ctx->tracing_levels |= (uint32_t)(mode == PH_TAPE_TRACE) << tape->level;
+    ctx->expanding_levels |= mode & PH_TAPE_EXPANDED ? 1U << tape->level : 0;
+    ctx->tracing_levels |= mode & PH_TAPE_TRACE ? 1U << tape->level : 0;
     phot_scope scope = phot_scope_begin(ctx);
     tape->input = watch(tape, input);
     if (input->kind != PH_TUPLE && tape->entry_count == 0)

@@ -26,9 +26,10 @@ typedef struct ph_node {
 } ph_node;
 
 typedef enum ph_tape_mode {
-    PH_TAPE_FUSED,    /* keep composite ops whole: best for one backward pass */
-    PH_TAPE_EXPANDED, /* record their expansions: best for forward mode */
-    PH_TAPE_TRACE     /* keep them whole, and also follow ops that have no derivative */
+    PH_TAPE_FUSED = 0,    /* keep composite ops whole: best for one backward pass */
+    PH_TAPE_EXPANDED = 1, /* record their expansions: best for forward mode */
+    PH_TAPE_TRACE = 2,    /* also follow ops that have no derivative, and keep every value */
+    PH_TAPE_TRACE_EXPANDED = PH_TAPE_EXPANDED | PH_TAPE_TRACE
 } ph_tape_mode;
 
 /* Entries number the tape's values: first the watched float tensors, then each node's result. */

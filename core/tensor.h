@@ -13,4 +13,10 @@ bool ph_may_overwrite(ph_value *target, ph_value *source, const char *who);
 /* In place, after that check. The two do not overlap, unless they are one value. */
 void ph_overwrite(ph_value *target, const ph_value *source);
 
+/* The float tensors in a tensor or tuple, depth first and each row-major, as one vector. */
+phot_tensor ph_flatten(phot_tensor x);
+
+/* `like`, with its float tensors cut from such a vector. */
+phot_tensor ph_unflatten(phot_tensor like, phot_tensor vector);
+
 #endif

@@ -1,8 +1,6 @@
 /* Operations on all of a tree's leaves at once. */
 #include <inttypes.h>
 
-#include <phot/arrange.h>
-
 #include "core/tensor.h"
 #include "core/tree.h"
 
@@ -193,32 +191,12 @@ phot_tree *phot_tree_with_variables(const phot_tree *like, phot_tensor tuple) {
     return ph_tree_handle(result);
 }
 
-static phot_tensor as_vector(phot_tensor x, void *unused) {
-    (void)unused;
-    return phot_reshape(x, PHOT_SHAPE(phot_count(x)));
-}
-
 phot_tensor phot_tree_flatten(const phot_tree *tree) {
     const ph_tree *self = ph_tree_of(tree);
     if (!self)
         return PHOT_NONE;
-    if (count_variables(self) == 0)
-        return phot_zeros(self->ctx, PHOT_SHAPE(0));
     phot_scope scope = phot_scope_begin(self->ctx);
-    phot_tensor vectors = ph_map_members(phot_tree_variables(tree), as_vector, NULL);
-    return phot_scope_return(scope, phot_concat(vectors, 0));
-}
-
-typedef struct cutter {
-    phot_tensor vector;
-    int64_t used;
-} cutter;
-
-static phot_tensor cut_like(phot_tensor x, void *user) {
-    cutter *cut = user;
-    int64_t start = cut->used;
-    cut->used += phot_count(x);
-    return phot_reshape(phot_slice(cut->vector, 0, start, cut->used, 1), phot_shape_of(x));
+    return phot_scope_return(scope, ph_flatten(phot_tree_variables(tree)));
 }
 
 phot_tree *phot_tree_unflatten(const phot_tree *like, phot_tensor vector) {
@@ -228,7 +206,7 @@ phot_tree *phot_tree_unflatten(const phot_tree *like, phot_tensor vector) {
                   "tree_unflatten: the tree needs a vector of %" PRId64 ", not %s", size,
                   phot_shape_text(phot_shape_of(vector)).text);
     phot_scope scope = phot_scope_begin(vector.ctx);
-    phot_tensor pieces = ph_map_members(phot_tree_variables(like), cut_like, &(cutter){vector, 0});
+    phot_tensor pieces = ph_unflatten(phot_tree_variables(like), vector);
     phot_tree *tree = phot_tree_keep(scope, phot_tree_with_variables(like, pieces));
     phot_scope_end(scope);
     return tree;

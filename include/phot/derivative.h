@@ -76,6 +76,12 @@ typedef struct phot_custom_op {
     phot_tensor (*vjp)(phot_tensor x, phot_tensor y, phot_tensor u, void *user);
     /** The Jacobian times v. If NULL it follows from `vjp`, which must then apply ops to u. */
     phot_tensor (*jvp)(phot_tensor x, phot_tensor y, phot_tensor v, void *user);
+    /**
+     * For sparsity: lists in `inputs` the elements of x that y's element `output` depends on,
+     * counted row-major through all of x's tensors, and returns how many. If NULL, it depends on
+     * every one.
+     */
+    int64_t (*depends_on)(int64_t output, int64_t *inputs, void *user);
 } phot_custom_op;
 
 /** Applies a custom op. */

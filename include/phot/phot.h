@@ -40,6 +40,7 @@
 #include <phot/safetensors.h>
 #include <phot/schedule.h>
 #include <phot/sequence.h>
+#include <phot/sparsity.h>
 #include <phot/spatial.h>
 #include <phot/table.h>
 #include <phot/tensor.h>

@@ -178,7 +178,7 @@ static phot_tensor with_op(phot_tensor x, void *op) {
 }
 
 Test(derivatives, a_custom_op_may_compute_outside) {
-    phot_custom_op cube = {sizeof cube, "cube", outside_cube, outside_slope, NULL};
+    phot_custom_op cube = {sizeof cube, "cube", outside_cube, outside_slope, NULL, NULL};
     phot_tensor two = F64(PHOT_SCALAR, 2);
     expect_values(phot_grad(with_op, two, &cube), 0, 12);
     phot_tape *tape = phot_linearize(with_op, two, &cube);

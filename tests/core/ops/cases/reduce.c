@@ -78,7 +78,7 @@ static phot_tensor scaled_exp_vjp(phot_tensor x, phot_tensor y, phot_tensor u, v
 }
 
 static const phot_custom_op scaled_exp_op = {sizeof scaled_exp_op, "scaled_exp", scaled_exp,
-                                             scaled_exp_vjp, NULL};
+                                             scaled_exp_vjp,       NULL,         NULL};
 
 DEFINE_CASE(sum, phot_sum(in[0], PHOT_AXES(-1)), total(in[0], at[0], in[0].shape.dims[1], same))
 DEFINE_CASE(sum_apart, phot_sum(in[0], PHOT_KEEP_AXES(2, 0)), outer_axes(in[0], at[1], 0, add))

@@ -1,0 +1,112 @@
+/* Finding a function's pattern. */
+#include "ext/sparsity/pattern.h"
+
+#include "core/tensor.h"
+#include "ext/sparsity/trace.h"
+
+phot_tensor ph_call_flat(phot_tensor vector, void *function) {
+    const ph_flat_function *flat = function;
+    return ph_flatten(flat->f(ph_unflatten(flat->like, vector), flat->user));
+}
+
+static void destroy_pattern(void *object) {
+    phot_pattern *self = object;
+    ph_sparse_free(&self->whole);
+    ph_sparse_free(&self->half);
+    ph_coloring_free(&self->coloring);
+}
+
+static ph_sparse triangle_of(phot_context *ctx, const ph_sparse *whole, bool lower) {
+    ph_sparse half = {
+        whole->rows, whole->columns, ph_sparsity_alloc(ctx, whole->rows + 1, sizeof(int64_t)),
+        ph_sparsity_alloc(ctx, (whole->starts[whole->rows] + whole->rows) / 2, sizeof(int32_t))};
+    for (int64_t row = 0, count = 0; half.starts && half.indices && row < whole->rows; row++) {
+        for (int64_t i = whole->starts[row]; i < whole->starts[row + 1]; i++)
+            if (lower ? whole->indices[i] <= row : whole->indices[i] >= row)
+                half.indices[count++] = whole->indices[i];
+        half.starts[row + 1] = count;
+    }
+    return half;
+}
+
+static void read_off(phot_pattern *self, const ph_tape *tape, bool local) {
+    phot_context *ctx = tape->ctx;
+    int64_t inputs = ph_shape_count(&tape->input->view.shape),
+            outputs = ph_shape_count(&tape->output->view.shape);
+    if (inputs >= INT32_MAX || outputs >= INT32_MAX) {
+        phot_fail(ctx, PHOT_ERROR_SHAPE, "sparsity: a pattern has under 2^31 rows and columns");
+        return;
+    }
+    if (tape->was_read && !local)
+        phot_fail(
+            ctx, PHOT_ERROR_ARGUMENT,
+            "sparsity: the function reads a value that depends on its input, as a branch or a "
+            "bool mask does, so one run cannot speak for every input; use phot_where, or ask "
+            "for a local pattern");
+    ph_graph graph = ph_graph_new(ctx, (int32_t)inputs, self->is_hessian);
+    const ph_vertex *vertices = ph_elements(ph_trace(&graph, tape, local));
+    if (vertices)
+        self->whole =
+            (self->is_hessian ? ph_graph_hessian : ph_graph_jacobian)(&graph, vertices, outputs);
+    ph_graph_free(&graph);
+    if (self->triangle != PHOT_BOTH_TRIANGLES && self->whole.indices)
+        self->half = triangle_of(ctx, &self->whole, self->triangle == PHOT_LOWER);
+}
+
+static phot_pattern *find_pattern(ph_flat_function function, const phot_pattern_options *given,
+                                  bool is_hessian) {
+    phot_context *ctx = function.like.ctx;
+    phot_pattern_options options = {.size = sizeof options};
+    ph_overlay_options(ctx, &options, sizeof options, given, "sparsity");
+    if ((unsigned)options.triangle > (is_hessian ? PHOT_UPPER : PHOT_BOTH_TRIANGLES))
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT,
+                  "sparsity: only a Hessian has a PHOT_LOWER or PHOT_UPPER triangle");
+    phot_pattern *self = ph_object_new(ctx, sizeof *self, destroy_pattern);
+    if (!self)
+        return NULL;
+    self->is_hessian = is_hessian;
+    self->triangle = options.triangle;
+
+    phot_scope scope = phot_scope_begin(ctx);
+    ph_tape tape;
+    if (ph_tape_record(&tape, PH_TAPE_TRACE_EXPANDED, function.f ? ph_call_flat : NULL,
+                       ph_flatten(function.like), &function))
+        read_off(self, &tape, options.local);
+    ph_tape_free(&tape);
+    phot_scope_end(scope);
+    return ph_object_finish(self);
+}
+
+phot_pattern *(phot_jacobian_pattern)(phot_function f, phot_tensor x, void *user,
+                                      const phot_pattern_options *options) {
+    return find_pattern((ph_flat_function){f, x, user}, options, false);
+}
+
+phot_pattern *(phot_hessian_pattern)(phot_function f, phot_tensor x, void *user,
+                                     const phot_pattern_options *options) {
+    return find_pattern((ph_flat_function){f, x, user}, options, true);
+}
+
+phot_csr phot_pattern_csr(const phot_pattern *pattern) {
+    static const int64_t no_rows[1];
+    if (!pattern)
+        return (phot_csr){.row_starts = no_rows};
+    const ph_sparse *entries = ph_entries(pattern);
+    return (phot_csr){entries->rows, entries->columns, entries->starts[entries->rows],
+                      entries->starts, entries->indices};
+}
+
+void phot_pattern_triplets(const phot_pattern *pattern, int32_t *rows, int32_t *columns, int base) {
+    phot_csr csr = phot_pattern_csr(pattern);
+    if (pattern && base != 0 && base != 1) {
+        phot_fail(pattern->object.ctx, PHOT_ERROR_ARGUMENT, "triplets count from 0 or 1, not %d",
+                  base);
+        return;
+    }
+    for (int32_t row = 0; row < csr.rows; row++) {
+        for (int64_t i = csr.row_starts[row]; i < csr.row_starts[row + 1]; i++) {
+            rows[i] = row + base;
+            columns[i] = csr.column_indices[i] + base;
+        }
+    }
+}
