@@ -183,13 +183,12 @@ Test(arrays, text_is_learnt_at_the_last_step_or_at_each) {
     write_file("prompt.txt", "eabc");
     write_file("t.yaml", "data: {train: {text: t.txt, window: 3}, validation: 0.1}\n"
                          "optimizer: {adam: {lr: 0.1}}\ntrain: {epochs: 5}\n");
-    static const char *const commands[] = {
-        "train t.yaml --json --overwrite --set optimizer.adam.lr=0.01",
-        "train t.yaml --json --overwrite --set 'model=[dense: {out: auto}]'",
-        "train t.yaml --json --overwrite --set 'model=[dense: {out: 4}, flatten, dense: {out: "
-        "auto}]'"};
-    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
-        cr_expect(field(phot(commands[i]), "validation_accuracy") == 1);
+    static const char *const settings[] = {"optimizer.adam.lr=0.01", "model=[dense: {out: auto}]",
+                                           "model=[dense: {out: 4}, flatten, dense: {out: auto}]"};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        char line[128];
+        snprintf(line, sizeof line, "train t.yaml --json --overwrite --set '%s'", settings[i]);
+        cr_expect(field(phot(line), "validation_accuracy") == 1);
         cr_expect(field(phot("eval runs/t/best.h5 t.txt --json"), "accuracy") == 1);
         expect_within(phot("predict runs/t/best.h5 prompt.txt"), "\nd,");
     }
