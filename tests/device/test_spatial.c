@@ -15,6 +15,8 @@ typedef struct spatial_case {
 /* Between them these take every form of each product, and every way of sharing it out. */
 static const spatial_case cases[] = {
     {5, 1, 6, 1, {{14, 5, 1, 1, 0, 0}, {13, 5, 1, 1, 0, 0}}},   /* few of both */
+    {3, 3, 11, 1, {{33, 3, 1, 2, 1, 1}, {9, 4, 2, 1, 1, 1}}},   /* planes of several channels */
+    {2, 9, 1, 1, {{31, 2, 1, 1, 1, 0}, {5, 3, 2, 1, 1, 1}}},    /* one filter */
     {7, 3, 20, 1, {{9, 3, 1, 1, 1, 1}, {8, 3, 1, 1, 1, 1}}},    /* few channels */
     {4, 35, 2, 1, {{12, 3, 1, 2, 3, 0}, {11, 2, 1, 1, 0, 1}}},  /* few filters */
     {3, 16, 32, 1, {{8, 3, 1, 1, 1, 1}, {9, 3, 1, 1, 1, 1}}},   /* whole vectors */
@@ -207,7 +209,7 @@ static void check_pooling(const setup *s, const spatial_case *c, ph_pool_kind ki
 }
 
 Test(spatial, pooling_and_its_transpose) {
-    static const int chosen[] = {1, 2, 6, 8, 11, 12};
+    static const int chosen[] = {2, 3, 4, 8, 10, 13, 14};
     for (setup s = {0}; next_setup(&s);)
         for (int64_t i = 0; i < COUNT_OF(chosen); i++)
             for (ph_pool_kind kind = PH_POOL_MAX; kind <= PH_POOL_INNER_MEAN; kind++)

@@ -24,6 +24,7 @@ bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least
     int64_t room = ph_min(most_windows(shape), ph_divide_up(totals.windows, least));
     int64_t joined = joins_taps(shape) ? shape->windows.axes[LAST].kernel : 1;
     *blocks = (ph_blocks){.windows = shape->windows,
+                          .filters = shape->filters,
                           .count = 1,
                           .window_count = 1,
                           .box_count = shape->windows.channels,
@@ -40,7 +41,9 @@ bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least
         if (__builtin_mul_overflow(blocks->box_count, box_size(slide, extent), &blocks->box_count))
             return false;
     }
-    return blocks->box_count < INT64_MAX / 16;
+    blocks->depth = blocks->run_count * blocks->run_length;
+    blocks->line_count = blocks->window_count / blocks->extent[LAST];
+    return blocks->box_count < INT64_MAX / 64;
 }
 
 /* Repeats the first `filled` offsets until there are `copies` of them, each `step` further on. */
@@ -53,7 +56,9 @@ static int64_t repeat(int64_t *offsets, int64_t filled, int64_t copies, int64_t 
 void ph_blocks_tabulate(ph_blocks *blocks, int64_t *room) {
     bool joined = blocks->run_count < ph_totals_of(&blocks->windows).taps;
     blocks->corners = room;
-    blocks->runs = room + blocks->window_count;
+    blocks->lines = blocks->corners + blocks->window_count;
+    blocks->runs = blocks->lines + blocks->line_count;
+    blocks->patch = blocks->runs + blocks->run_count;
     blocks->corners[0] = blocks->runs[0] = 0;
     for (int64_t axis = LAST, corners = 1, runs = 1; axis >= 0; axis--) {
         const ph_slide *slide = &blocks->windows.axes[axis];
@@ -63,6 +68,11 @@ void ph_blocks_tabulate(ph_blocks *blocks, int64_t *room) {
         if (slide->kernel > 1 && (axis < LAST || !joined))
             runs = repeat(blocks->runs, runs, slide->kernel, slide->dilation * step);
     }
+    for (int64_t line = 0; line < blocks->line_count; line++)
+        blocks->lines[line] = blocks->corners[line * blocks->extent[LAST]];
+    for (int64_t run = 0; run < blocks->run_count; run++)
+        for (int64_t j = 0; j < blocks->run_length; j++)
+            blocks->patch[run * blocks->run_length + j] = blocks->runs[run] + j;
 }
 
 ph_window_block ph_block_at(const ph_blocks *blocks, int64_t index) {

@@ -17,14 +17,16 @@
 
 typedef struct ph_blocks {
     ph_windows windows;
-    int64_t count;
-    int64_t extent[PH_WINDOW_AXES];  /* of a whole block, in windows */
-    int64_t steps[PH_WINDOW_AXES];   /* along the box's axes, in elements */
-    int64_t window_count, box_count; /* in a whole block, and elements in its box */
-    /* A group's patch is `run_count` dense runs. The first group's start at corners[i] + runs[j].
-     */
-    int64_t run_count, run_length;
-    int64_t *corners, *runs;
+    int64_t filters, count;
+    int64_t extent[PH_WINDOW_AXES];   /* of a whole block, in windows */
+    int64_t steps[PH_WINDOW_AXES];    /* along the box's axes, in elements */
+    int64_t window_count, line_count; /* in a whole block */
+    int64_t box_count;                /* of elements */
+    /* A group's patch is `depth` elements, in dense runs. */
+    int64_t depth, run_count, run_length;
+    /* Offsets in the box: of each window and line of them, and within a patch of each run and
+     * element. */
+    int64_t *corners, *lines, *runs, *patch;
 } ph_blocks;
 
 /* One block. Its windows are consecutive, and the first of a whole block's. */
@@ -38,7 +40,11 @@ typedef struct ph_window_block {
 /* Plans at least `least` blocks, if there are so many windows. False if a box would overflow. */
 bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least);
 
-/* Fills in the tables, given room for window_count + run_count offsets. */
+static inline int64_t ph_blocks_table_count(const ph_blocks *blocks) {
+    return blocks->window_count + blocks->line_count + blocks->run_count + blocks->depth;
+}
+
+/* Fills in the tables, given room for that many offsets. */
 void ph_blocks_tabulate(ph_blocks *blocks, int64_t *room);
 
 ph_window_block ph_block_at(const ph_blocks *blocks, int64_t index);

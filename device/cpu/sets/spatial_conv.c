@@ -4,10 +4,11 @@
  * in the lanes: the way to fill them when there are few channels or few filters.
  */
 #include "device/cpu/sets/rows.h"
+#include "device/cpu/sets/spatial_planes.h"
 #include "device/cpu/sets/spatial_products.h"
 
 static bool can_flip(const ph_conv_shape *shape) {
-    bool dense = !ph_is_depthwise(shape);
+    bool dense = true;
     for (int axis = 0; axis < PH_WINDOW_AXES; axis++)
         dense &= shape->windows.axes[axis].stride == 1;
     return dense;
@@ -38,27 +39,43 @@ static double vectors(int64_t columns) {
     return columns <= PH_LANES ? 1.4 : (double)ph_divide_up(columns, PH_LANES);
 }
 
-/* Roughly, in vector multiply-adds. */
-static double cost(const ph_conv_args *args) {
-    const double storing = 2, scattering = 7;
+/* The cost is roughly in vector multiply-adds. */
+typedef struct choice {
+    ph_conv_method method;
+    double cost;
+} choice;
+
+static choice cheapest(const ph_conv_args *args) {
+    const double storing = 2, scattering = 7, turning = 4;
     const ph_conv_shape *shape = &args->shape;
+    const ph_slide *line = &shape->windows.axes[PH_WINDOW_AXES - 1];
     ph_window_totals totals = ph_totals_of(&shape->windows);
-    int64_t depth = totals.taps * shape->windows.channels / shape->groups;
-    int64_t filters = shape->filters / shape->groups;
-    double each = args->result == PH_IMAGE ? vectors(depth) * ((double)filters + scattering)
-                                           : vectors(filters) * ((double)depth + storing);
-    return each * (double)totals.windows * (double)shape->groups;
+    int64_t channels = shape->windows.channels / shape->groups;
+    int64_t depth = totals.taps * channels, filters = shape->filters / shape->groups;
+    double patches = (double)totals.windows * (double)shape->groups;
+    if (args->result == PH_IMAGE)
+        return (choice){PH_BY_TILES, patches * vectors(depth) * ((double)filters + scattering)};
+
+    double tiles = vectors(filters) * ((double)depth + storing);
+    double planes = (double)(ph_round_up(filters, PH_PLANE_FILTERS) * depth) *
+                        (double)ph_divide_up(line->count, PH_LANES) / (double)line->count +
+                    turning * (double)(ph_divide_up(channels, 8) + ph_divide_up(filters, 8));
+    bool by_planes = PH_LANES >= 8 && shape->groups == 1 && line->stride == 1 &&
+                     filters < 2 * (int64_t)PH_LANES && planes < tiles;
+    return (choice){by_planes ? PH_BY_PLANES : PH_BY_TILES, patches * (by_planes ? planes : tiles)};
 }
 
 PH_KERNEL(conv) {
-    if (!can_flip(&args->shape))
-        return ph_conv_product(cpu, args, false);
-    const double flipping = 8 * (double)ph_conv_weight_count(&args->shape), margin = 1.02;
+    const ph_conv_shape *shape = &args->shape;
+    if (shape->groups > 1 && shape->groups == shape->windows.channels &&
+        shape->groups == shape->filters)
+        return ph_conv_product(cpu, args, PH_BY_CHANNELS, false);
     ph_conv_args other = flip(args);
-    if (cost(args) <= margin * cost(&other) + flipping)
-        return ph_conv_product(cpu, args, false);
+    choice plain = cheapest(args), flipped = can_flip(shape) ? cheapest(&other) : plain;
+    if (plain.cost <= 1.02 * flipped.cost + 8 * (double)ph_conv_weight_count(shape))
+        return ph_conv_product(cpu, args, plain.method, false);
     if (args->feature_sums)
-        ph_sum_rows(ph_totals_of(&args->shape.windows).windows, args->shape.filters,
-                    args->shape.filters, args->parts[PH_FEATURES], args->feature_sums);
-    return ph_conv_product(cpu, &other, true);
+        ph_sum_rows(ph_totals_of(&shape->windows).windows, shape->filters, shape->filters,
+                    args->parts[PH_FEATURES], args->feature_sums);
+    return ph_conv_product(cpu, &other, flipped.method, true);
 }

@@ -72,35 +72,43 @@ PH_INLINE ph_real divisor_of(const pooling *p, const cursor *c) {
                                     p->taps[3] + c->at[3]);
 }
 
-/* The maximum of up to a vector of channels, and if asked the bits of its winners. */
-PH_INLINE ph_vec maximum(const cursor *c, const ph_real *corner, int64_t channels, int64_t left,
-                         ph_vec *winners) {
+/* Sets up to a vector of channels' maxima and, if there is a place for them, their winners. */
+PH_INLINE void take_maxima(const cursor *c, const ph_real *corner, int64_t channels, int64_t left,
+                           ph_real *pooled, ph_real *winners) {
+    const ph_vec infinity = ph_vec_constant(INFINITY);
     ph_vec best = ph_vec_load_upto(corner, left), won = ph_vec_splat(0);
     for (int64_t i = 1; i < c->count; i++) {
         ph_vec x = ph_vec_load_upto(corner + c->offsets[i] * channels, left);
-        ph_vec here = (ph_vec)((ph_ints){0} + (winner)c->offsets[i]);
-        won = ph_vec_where(ph_vec_equal(x, x), ph_vec_where(ph_vec_less(best, x), here, won), here);
-        best = ph_vec_maximum(best, x);
+        /* A NaN in x fails this test, and one in `best` is an infinity to it. */
+        ph_mask stays = ph_vec_less_equal(x, ph_vec_at_most(infinity, best));
+        won = ph_vec_where(stays, won, (ph_vec)((ph_ints){0} + (winner)c->offsets[i]));
+        best = ph_vec_where(stays, best, x);
     }
-    *winners = (ph_vec)((ph_ints)won + (winner)c->first);
-    return best;
+    ph_vec_store_upto(pooled, left, best);
+    if (winners)
+        ph_vec_store_upto(winners, left, (ph_vec)((ph_ints)won + (winner)c->first));
 }
 
 static void max_share(const void *job, const ph_task *task) {
     const pooling *p = job;
-    const int64_t channels = p->args->windows.channels;
+    const int64_t channels = p->args->windows.channels, batch = p->args->windows.axes[0].count;
+    const ph_real *image_end = (const ph_real *)p->args->image + batch * p->pixels * channels;
     ph_real *pooled = p->args->pooled, *winners = p->args->winners;
-    ph_range share = ph_share(task, p->args->windows.axes[0].count * p->windows, 1);
+    ph_range share = ph_share(task, batch * p->windows, 1);
     cursor c = cursor_at(p, share.begin, task);
     for (int64_t window = share.begin; window < share.end; window++, advance(p, &c)) {
         find_taps(p, &c);
         const ph_real *corner = corner_of(p, &c);
-        for (int64_t at = 0, left = channels; left > 0; at += PH_LANES, left -= PH_LANES) {
-            ph_vec won, best = left >= PH_LANES ? maximum(&c, corner + at, channels, PH_LANES, &won)
-                                                : maximum(&c, corner + at, channels, left, &won);
-            ph_vec_store_upto(pooled + window * channels + at, left, best);
-            if (winners)
-                ph_vec_store_upto(winners + window * channels + at, left, won);
+        /* A vector may overrun the channels into results that this task will write later. */
+        int64_t room = ph_min((share.end - window) * channels,
+                              image_end - corner - c.offsets[c.count - 1] * channels);
+        for (int64_t at = 0, to = window * channels; at < channels;
+             at += PH_LANES, to += PH_LANES) {
+            ph_real *won = winners ? winners + to : NULL;
+            if (room - at >= PH_LANES)
+                take_maxima(&c, corner + at, channels, PH_LANES, pooled + to, won);
+            else
+                take_maxima(&c, corner + at, channels, channels - at, pooled + to, won);
         }
     }
 }

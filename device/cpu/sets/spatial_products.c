@@ -3,29 +3,26 @@
  *   F = P W       gathers, with the filters in a vector's lanes
  *   W = P' F      likewise
  *   P = F W'      scatters: a plain product with taps and channels in the lanes, added to the box
- * Depthwise convolutions have no matrices to multiply, and take the channels in the lanes.
  */
 #include "device/cpu/sets/spatial_products.h"
 
 #include "device/cpu/sets/gemm.h"
 #include "device/cpu/sets/rows.h"
-#include "device/cpu/sets/spatial_blocks.h"
+#include "device/cpu/sets/spatial_planes.h"
 
 enum { SCATTER_ROWS = 8 * PH_STRIP };
 
 typedef struct product {
     const ph_conv_args *args;
     ph_blocks blocks;
-    int64_t channels, filters, depth; /* of one group; the depth is a patch's length */
-    bool depthwise;
-    ph_real *weight; /* as the product takes or gives it */
-    ph_real *packed; /* each group's matrix, `packed_count` apart */
+    ph_conv_method method;
+    int64_t channels, filters; /* of one group */
+    ph_real *weight;           /* as the product takes or gives it */
+    ph_real *packed;           /* each group's matrix, `packed_count` apart */
     int64_t packed_count;
     /* For the weight: tasks share the blocks in `parts` parts, and the rows among the rest. */
     int64_t parts, partial_count;
     ph_real *partials; /* for each part, a weight and then sums of features */
-    int64_t *patch;    /* the offset of each of a patch's elements */
-    int64_t *lines;    /* that of each line of windows */
 } product;
 
 static ph_real *features_of(const product *p, const ph_window_block *block) {
@@ -45,26 +42,30 @@ static void activate_pixels(const ph_conv_args *args, int64_t first, int64_t cou
 
 /* sums += a b, elementwise */
 PH_INLINE void add_products(ph_real *sums, const ph_real *a, const ph_real *b, int64_t count) {
-    for (int64_t at = 0, left = count; left > 0; at += PH_LANES, left -= PH_LANES)
+    int64_t at = 0, left = count % PH_LANES;
+    for (; at < count - left; at += PH_LANES)
+        ph_vec_store(sums + at,
+                     ph_vec_fma(ph_vec_load(a + at), ph_vec_load(b + at), ph_vec_load(sums + at)));
+    if (left > 0)
         ph_vec_store_upto(sums + at, left,
                           ph_vec_fma(ph_vec_load_upto(a + at, left), ph_vec_load_upto(b + at, left),
                                      ph_vec_load_upto(sums + at, left)));
 }
 
 /* Adds to whichever of the three is the result. */
-static void multiply_depthwise(const product *p, const ph_window_block *block, ph_real *box,
-                               ph_real *features, ph_real *weight) {
-    const int64_t width = p->args->shape.filters;
-    const ph_conv_part result = p->args->result;
-    for (int64_t i = 0; i < block->count; i++, features += width)
-        for (int64_t tap = 0; tap < p->blocks.run_count; tap++) {
-            ph_real *pixel = box + p->blocks.corners[i] + p->blocks.runs[tap];
-            ph_real *factors = weight + tap * width;
-            add_products(result == PH_IMAGE    ? pixel
-                         : result == PH_WEIGHT ? factors
-                                               : features,
-                         result == PH_FEATURES ? pixel : features,
-                         result == PH_WEIGHT ? pixel : factors, width);
+PH_INLINE void multiply_depthwise(ph_conv_part result, const ph_blocks *blocks, int64_t count,
+                                  ph_real *box, ph_real *features, ph_real *weight) {
+    const int64_t width = blocks->filters, taps = blocks->run_count;
+    const int64_t *corners = blocks->corners, *runs = blocks->runs;
+    for (int64_t i = 0; i < count; i++, features += width)
+        for (int64_t tap = 0; tap < taps; tap++) {
+            ph_real *pixel = box + corners[i] + runs[tap], *factors = weight + tap * width;
+            if (result == PH_IMAGE)
+                add_products(pixel, features, factors, width);
+            else if (result == PH_FEATURES)
+                add_products(features, pixel, factors, width);
+            else
+                add_products(factors, pixel, features, width);
         }
 }
 
@@ -77,23 +78,16 @@ static void fill_with_bias(const ph_conv_args *args, int64_t first, int64_t coun
         memcpy(to + i * width, args->bias, bytes);
 }
 
-static void gather_block(const product *p, const ph_window_block *block, ph_worker *worker) {
+static void gather_by_tiles(const product *p, const ph_window_block *block, ph_worker *worker) {
     const ph_conv_args *args = p->args;
-    const ph_real *bias = args->bias;
+    const ph_real *bias = args->bias, *box = worker->scratch.data;
     int64_t width = args->shape.filters;
-    ph_real *box = worker->scratch.data, *sums = sums_of(args) + block->first * width;
+    ph_real *sums = sums_of(args) + block->first * width;
     ph_implicit_rows patches = {p->blocks.corners, p->blocks.runs, p->blocks.run_length};
-    ph_block_stage(&p->blocks, block, args->parts[PH_IMAGE], box);
-    if (p->depthwise) {
-        fill_with_bias(args, block->first, block->count, width);
-        multiply_depthwise(p, block, box, sums, p->weight);
-        activate_pixels(args, block->first, block->count, width);
-        return;
-    }
     for (int64_t group = 0, column = 0; column < width; group++, column += p->filters) {
         ph_gemm gemm = {.m = block->count,
                         .n = p->filters,
-                        .k = p->depth,
+                        .k = p->blocks.depth,
                         .a = {box + group * p->channels, 0, 1},
                         .b = {p->packed + group * p->packed_count, 0, 0},
                         .c = sums + column,
@@ -105,6 +99,24 @@ static void gather_block(const product *p, const ph_window_block *block, ph_work
                         .b_is_packed = true};
         ph_gemm_run(&gemm, worker);
     }
+}
+
+static void gather_block(const product *p, const ph_window_block *block, ph_worker *worker) {
+    const ph_conv_args *args = p->args;
+    int64_t width = args->shape.filters;
+    ph_real *box = worker->scratch.data, *sums = sums_of(args) + block->first * width;
+    ph_block_stage(&p->blocks, block, args->parts[PH_IMAGE], box);
+    if (p->method == PH_BY_TILES) {
+        gather_by_tiles(p, block, worker);
+        return;
+    }
+    if (p->method == PH_BY_PLANES) {
+        ph_planes_gather(&p->blocks, block, box, p->weight, args->bias, sums);
+    } else {
+        fill_with_bias(args, block->first, block->count, width);
+        multiply_depthwise(PH_FEATURES, &p->blocks, block->count, box, sums, p->weight);
+    }
+    activate_pixels(args, block->first, block->count, width);
 }
 
 static void gather_share(const void *job, const ph_task *task) {
@@ -133,27 +145,30 @@ static void add_patches(const ph_blocks *blocks, const int64_t *corners, int64_t
 }
 
 static int64_t box_room(const product *p) {
-    return ph_round_up(p->blocks.box_count + PH_LANES, PH_CACHE_LINE);
+    return ph_round_up(p->method == PH_BY_PLANES ? ph_planes_room(&p->blocks)
+                                                 : p->blocks.box_count + PH_LANES,
+                       PH_CACHE_LINE);
 }
 
 static void scatter_block(const product *p, const ph_window_block *block, ph_worker *worker) {
     int64_t width = p->args->shape.filters;
     ph_real *box = worker->scratch.data, *patches = box + box_room(p);
     memset(box, 0, (size_t)box_room(p) * sizeof(ph_real));
-    if (p->depthwise) {
-        multiply_depthwise(p, block, box, features_of(p, block), p->weight);
+    if (p->method == PH_BY_CHANNELS) {
+        multiply_depthwise(PH_IMAGE, &p->blocks, block->count, box, features_of(p, block),
+                           p->weight);
         return;
     }
     for (int64_t group = 0; group < p->args->shape.groups; group++)
         for (int64_t row = 0; row < block->count; row += SCATTER_ROWS) {
             ph_gemm gemm = {
                 .m = ph_min(SCATTER_ROWS, block->count - row),
-                .n = p->depth,
+                .n = p->blocks.depth,
                 .k = p->filters,
                 .a = {features_of(p, block) + row * width + group * p->filters, width, 1},
                 .b = {p->packed + group * p->packed_count, 0, 0},
                 .c = patches,
-                .c_stride = p->depth,
+                .c_stride = p->blocks.depth,
                 .b_is_packed = true};
             ph_gemm_run(&gemm, worker);
             add_patches(&p->blocks, p->blocks.corners + row, gemm.m, patches,
@@ -191,14 +206,15 @@ static void add_to_weight(const product *p, const ph_window_block *block, ph_ran
                           ph_real *weight, ph_worker *worker) {
     const ph_conv_shape *shape = &p->args->shape;
     ph_real *box = worker->scratch.data;
-    ph_implicit_rows transposed = {p->patch + rows.begin, p->lines, block->line_length};
+    ph_implicit_rows transposed = {p->blocks.patch + rows.begin, p->blocks.lines,
+                                   block->line_length};
     int64_t step = shape->windows.axes[PH_WINDOW_AXES - 1].stride * shape->windows.channels;
     ph_block_stage(&p->blocks, block, p->args->parts[PH_IMAGE], box);
-    if (p->depthwise) {
-        multiply_depthwise(p, block, box, features_of(p, block), weight);
-        return;
-    }
-    for (int64_t group = 0; group < shape->groups; group++) {
+    if (p->method == PH_BY_CHANNELS)
+        multiply_depthwise(PH_WEIGHT, &p->blocks, block->count, box, features_of(p, block), weight);
+    if (p->method == PH_BY_PLANES)
+        ph_planes_add_to_weight(&p->blocks, block, box, features_of(p, block), rows, weight);
+    for (int64_t group = 0; p->method == PH_BY_TILES && group < shape->groups; group++) {
         ph_gemm gemm = {.m = rows.end - rows.begin,
                         .n = p->filters,
                         .k = block->count,
@@ -216,8 +232,10 @@ static void weight_share(const void *job, const ph_task *task) {
     const product *p = job;
     int64_t part = task->index % p->parts, width = p->args->shape.filters;
     ph_range share = ph_part(part, p->parts, p->blocks.count, 1);
-    ph_range rows = ph_part(task->index / p->parts, task->count / p->parts, p->depth, PH_STRIP);
-    ph_real *weight = p->partials + part * p->partial_count, *sums = weight + p->depth * width;
+    ph_range rows =
+        ph_part(task->index / p->parts, task->count / p->parts, p->blocks.depth, PH_STRIP);
+    ph_real *weight = p->partials + part * p->partial_count,
+            *sums = weight + p->blocks.depth * width;
     ph_real *block_sums = (ph_real *)task->worker->scratch.data + box_room(p);
     bool summing = p->args->feature_sums && task->index < p->parts;
     memset(weight + rows.begin * width, 0,
@@ -249,29 +267,25 @@ static void flip_weight(const ph_conv_shape *shape, ph_real *weight, ph_real *fl
 }
 
 static void run_weight(ph_cpu *cpu, product *p, int64_t tasks) {
-    const ph_blocks *blocks = &p->blocks;
-    int64_t line = blocks->extent[PH_WINDOW_AXES - 1], width = p->args->shape.filters;
-    for (int64_t run = 0; run < blocks->run_count; run++)
-        for (int64_t j = 0; j < blocks->run_length; j++)
-            p->patch[run * blocks->run_length + j] = blocks->runs[run] + j;
-    for (int64_t i = 0; i < blocks->window_count / line; i++)
-        p->lines[i] = blocks->corners[i * line];
+    int64_t width = p->args->shape.filters;
     ph_parallel(cpu, tasks / p->parts * p->parts, weight_share, p);
-    ph_sum_rows(p->parts, p->depth * width, p->partial_count, p->partials, p->weight);
+    ph_sum_rows(p->parts, p->blocks.depth * width, p->partial_count, p->partials, p->weight);
     if (p->args->feature_sums)
-        ph_sum_rows(p->parts, width, p->partial_count, p->partials + p->depth * width,
+        ph_sum_rows(p->parts, width, p->partial_count, p->partials + p->blocks.depth * width,
                     p->args->feature_sums);
 }
 
 static void pack_weight(const product *p) {
     const ph_conv_shape *shape = &p->args->shape;
-    for (int64_t group = 0; !p->depthwise && group < shape->groups; group++) {
+    for (int64_t group = 0; p->method == PH_BY_TILES && group < shape->groups; group++) {
         const ph_real *weight = p->weight + group * p->filters;
         ph_real *packed = p->packed + group * p->packed_count;
         if (p->args->result == PH_FEATURES)
-            ph_gemm_pack((ph_matrix){weight, shape->filters, 1}, p->depth, p->filters, packed);
+            ph_gemm_pack((ph_matrix){weight, shape->filters, 1}, p->blocks.depth, p->filters,
+                         packed);
         else
-            ph_gemm_pack((ph_matrix){weight, 1, shape->filters}, p->filters, p->depth, packed);
+            ph_gemm_pack((ph_matrix){weight, 1, shape->filters}, p->filters, p->blocks.depth,
+                         packed);
     }
 }
 
@@ -279,7 +293,7 @@ static void pack_weight(const product *p) {
 static int64_t count_parts(const product *p, int64_t tasks) {
     enum { MOST_ELEMENTS = 1 << 19 };
     int64_t parts = ph_min(tasks, p->blocks.count);
-    while (!p->depthwise && parts > 1 &&
+    while (p->method != PH_BY_CHANNELS && parts > 1 &&
            (tasks % parts != 0 || parts * p->partial_count > MOST_ELEMENTS))
         parts--;
     return parts;
@@ -289,14 +303,13 @@ static int64_t count_parts(const product *p, int64_t tasks) {
 static bool reserve(ph_cpu *cpu, product *p, bool flipped) {
     const ph_conv_args *args = p->args;
     int64_t weight = flipped ? ph_round_up(ph_conv_weight_count(&args->shape), PH_CACHE_LINE) : 0;
-    int64_t matrices = args->result == PH_WEIGHT ? p->parts * p->partial_count
-                       : p->depthwise            ? 0
-                                                 : args->shape.groups * p->packed_count;
+    int64_t matrices = args->result == PH_WEIGHT  ? p->parts * p->partial_count
+                       : p->method == PH_BY_TILES ? args->shape.groups * p->packed_count
+                                                  : 0;
     int64_t reals = weight + ph_round_up(matrices, PH_CACHE_LINE);
-    int64_t tables = p->blocks.window_count + p->blocks.run_count;
-    int64_t offsets = tables + p->depth + p->blocks.window_count;
+    int64_t offsets = ph_blocks_table_count(&p->blocks);
     int64_t beside_box =
-        args->result == PH_IMAGE ? SCATTER_ROWS * p->depth + PH_LANES : args->shape.filters;
+        args->result == PH_IMAGE ? SCATTER_ROWS * p->blocks.depth + PH_LANES : args->shape.filters;
     ph_real *shared = ph_shared_scratch(
         cpu, reals + offsets * (int64_t)(sizeof(int64_t) / sizeof(ph_real)), sizeof(ph_real));
     if (!shared || !ph_reserve_worker_scratch(cpu, box_room(p) + beside_box, sizeof(ph_real)))
@@ -304,32 +317,32 @@ static bool reserve(ph_cpu *cpu, product *p, bool flipped) {
     p->weight = flipped ? shared : args->parts[PH_WEIGHT];
     p->packed = p->partials = shared + weight;
     ph_blocks_tabulate(&p->blocks, (int64_t *)(void *)(shared + reals));
-    p->patch = p->blocks.corners + tables;
-    p->lines = p->patch + p->depth;
+    if (p->method == PH_BY_PLANES)
+        ph_planes_tabulate(&p->blocks);
     return true;
 }
 
-phot_status ph_conv_product(ph_cpu *cpu, const ph_conv_args *args, bool flipped) {
+phot_status ph_conv_product(ph_cpu *cpu, const ph_conv_args *args, ph_conv_method method,
+                            bool flipped) {
     const ph_conv_shape *shape = &args->shape;
     ph_window_totals totals = ph_totals_of(&shape->windows);
     product p = {.args = args,
+                 .method = method,
                  .channels = shape->windows.channels / shape->groups,
-                 .filters = shape->filters / shape->groups,
-                 .depthwise = ph_is_depthwise(shape)};
-    p.depth = totals.taps * p.channels;
-    int64_t tasks =
-        ph_task_count(cpu, ph_gemm_nanoseconds(totals.windows, shape->filters, p.depth));
+                 .filters = shape->filters / shape->groups};
+    int64_t depth = totals.taps * p.channels;
+    int64_t tasks = ph_task_count(cpu, ph_gemm_nanoseconds(totals.windows, shape->filters, depth));
     if (!ph_blocks_plan(&p.blocks, shape, ph_min(tasks, cpu->threads)))
         return PHOT_ERROR_MEMORY;
-    p.packed_count = args->result == PH_FEATURES ? ph_gemm_packed_count(p.depth, p.filters)
-                                                 : ph_gemm_packed_count(p.filters, p.depth);
-    p.partial_count = ph_round_up((p.depth + 1) * shape->filters, PH_CACHE_LINE);
+    p.packed_count = args->result == PH_FEATURES ? ph_gemm_packed_count(depth, p.filters)
+                                                 : ph_gemm_packed_count(p.filters, depth);
+    p.partial_count = ph_round_up((depth + 1) * shape->filters, PH_CACHE_LINE);
     p.parts = count_parts(&p, tasks);
     if (!reserve(cpu, &p, flipped))
         return PHOT_ERROR_MEMORY;
 
     if (args->result == PH_WEIGHT) {
-        run_weight(cpu, &p, p.depthwise ? p.parts : tasks);
+        run_weight(cpu, &p, method == PH_BY_CHANNELS ? p.parts : tasks);
         if (flipped)
             flip_weight(shape, p.weight, args->parts[PH_WEIGHT], false);
         return PHOT_OK;
