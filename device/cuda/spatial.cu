@@ -1,8 +1,261 @@
+/*
+ * Convolution and pooling. Each element of a result belongs to one thread or warp, which sums in a
+ * fixed order. The convolution kernels here are plain, and serve where cuDNN does not.
+ */
+#include "device/cuda/spatial.cuh"
 #include "device/cuda/threads.cuh"
-#include "device/spatial.h"
 
 namespace ph {
 
-const ph_spatial_kernels spatial_kernels = {};
+/* The pixel under a window's tap, or -1 in the padding. */
+__device__ static int64_t pixel_under(const ph_windows &windows, int64_t window, int64_t tap) {
+    int64_t pixel = 0, step = 1;
+    for (int axis = PH_WINDOW_AXES - 1; axis >= 0; axis--) {
+        const ph_slide &slide = windows.axes[axis];
+        int64_t at = window % slide.count * slide.stride + tap % slide.kernel * slide.dilation -
+                     slide.before;
+        if (at < 0 || at >= slide.length)
+            return -1;
+        pixel += at * step;
+        step *= slide.length;
+        window /= slide.count;
+        tap /= slide.kernel;
+    }
+    return pixel;
+}
+
+/* The window that has this tap on the pixel, or -1. */
+__device__ static int64_t window_over(const ph_windows &windows, int64_t pixel, int64_t tap) {
+    int64_t window = 0, step = 1;
+    for (int axis = PH_WINDOW_AXES - 1; axis >= 0; axis--) {
+        const ph_slide &slide = windows.axes[axis];
+        int64_t start = pixel % slide.length + slide.before - tap % slide.kernel * slide.dilation;
+        if (start < 0 || start % slide.stride != 0 || start / slide.stride >= slide.count)
+            return -1;
+        window += start / slide.stride * step;
+        step *= slide.count;
+        pixel /= slide.length;
+        tap /= slide.kernel;
+    }
+    return window;
+}
+
+/* A convolution's arrays and sizes. */
+template <class T> struct Conv {
+    ph_windows windows;
+    ph_window_totals totals;
+    int64_t filters, group_channels, group_filters;
+    T *image, *features, *weight;
+};
+
+template <class T> PH_GLOBAL features_kernel(PH_IN_PLACE Conv<T> c) {
+    PH_FOR_EACH(at, c.totals.windows * c.filters) {
+        int64_t filter = at % c.filters, first = filter / c.group_filters * c.group_channels;
+        T sum = 0;
+        for (int64_t tap = 0; tap < c.totals.taps; tap++) {
+            int64_t pixel = pixel_under(c.windows, at / c.filters, tap);
+            for (int64_t i = 0; i < c.group_channels; i++)
+                sum += (pixel < 0 ? 0 : c.image[pixel * c.windows.channels + first + i]) *
+                       c.weight[(tap * c.group_channels + i) * c.filters + filter];
+        }
+        c.features[at] = sum;
+    }
+}
+
+template <class T> PH_GLOBAL image_kernel(PH_IN_PLACE Conv<T> c) {
+    PH_FOR_EACH(at, c.totals.pixels * c.windows.channels) {
+        int64_t channel = at % c.windows.channels;
+        int64_t first = channel / c.group_channels * c.group_filters;
+        T sum = 0;
+        for (int64_t tap = 0; tap < c.totals.taps; tap++) {
+            int64_t window = window_over(c.windows, at / c.windows.channels, tap);
+            int64_t row = tap * c.group_channels + channel % c.group_channels;
+            for (int64_t f = first; window >= 0 && f < first + c.group_filters; f++)
+                sum += c.features[window * c.filters + f] * c.weight[row * c.filters + f];
+        }
+        c.image[at] = sum;
+    }
+}
+
+template <class T> PH_GLOBAL weight_kernel(PH_IN_PLACE Conv<T> c) {
+    PH_FOR_EACH_WARP(at, c.totals.taps * c.group_channels * c.filters) {
+        int64_t filter = at % c.filters, row = at / c.filters;
+        int64_t channel = filter / c.group_filters * c.group_channels + row % c.group_channels;
+        double sum = 0; /* a lane's share of the batch may be long */
+        for (int64_t window = lane_of_warp(); window < c.totals.windows; window += WARP) {
+            int64_t pixel = pixel_under(c.windows, window, row / c.group_channels);
+            sum += (pixel < 0 ? 0 : c.image[pixel * c.windows.channels + channel]) *
+                   c.features[window * c.filters + filter];
+        }
+        sum = warp_reduce(sum);
+        if (lane_of_warp() == 0)
+            c.weight[at] = (T)sum;
+    }
+}
+
+template <class T>
+PH_GLOBAL activate_kernel(phot_activation activation, int64_t count, int64_t width, const T *bias,
+                          T *stash, T *y) {
+    PH_FOR_EACH(at, count) {
+        T sum = bias ? y[at] + bias[at % width] : y[at];
+        if (stash)
+            stash[at] = sum;
+        y[at] = PH_MATH(activate)(activation, sum);
+    }
+}
+
+template <class T> static phot_status convolve(Gpu &gpu, const ph_conv_args &args) {
+    const ph_conv_shape &shape = args.shape;
+    Conv<T> c = {shape.windows,
+                 ph_totals_of(&shape.windows),
+                 shape.filters,
+                 shape.windows.channels / shape.groups,
+                 shape.filters / shape.groups,
+                 (T *)args.parts[PH_IMAGE],
+                 (T *)args.parts[PH_FEATURES],
+                 (T *)args.parts[PH_WEIGHT]};
+    bool done;
+    PH_TRY(convolve_with_cudnn(gpu, args, &done));
+    if (args.result == PH_WEIGHT) {
+        int64_t count = c.totals.taps * c.group_channels * c.filters;
+        PH_TRY(launch(gpu, weight_kernel<T>, done ? 0 : blocks_for(gpu, count, WARPS), c));
+        ph_reduce_args sum = {
+            PH_SUM, args.dtype, {1, c.totals.windows, c.filters}, c.features, args.feature_sums};
+        return args.feature_sums ? reduce(&gpu, &sum) : PHOT_OK;
+    }
+    bool image = args.result == PH_IMAGE;
+    int64_t width = image ? shape.windows.channels : shape.filters;
+    int64_t count = (image ? c.totals.pixels : c.totals.windows) * width;
+    int64_t blocks = blocks_for(gpu, count);
+    PH_TRY(launch(gpu, image ? image_kernel<T> : features_kernel<T>, done ? 0 : blocks, c));
+    bool bare = !args.bias && !args.stash && args.activation == PHOT_IDENTITY;
+    return launch(gpu, activate_kernel<T>, bare ? 0 : blocks, args.activation, count, width,
+                  (const T *)args.bias, (T *)args.stash, (T *)args.parts[args.result]);
+}
+
+static phot_status conv(ph_device *device, const ph_conv_args *args) {
+    return PH_FOR_FLOAT(args->dtype, convolve)(gpu_of(device), *args);
+}
+
+/* An integer as wide as T. */
+template <class T> struct Winner { using Type = int32_t; };
+template <> struct Winner<double> { using Type = int64_t; };
+
+/* An element of the image or of the pooled array. */
+struct Place {
+    int64_t sample, along[PH_WINDOW_AXES], channel;
+};
+
+__device__ static Place place_of(const ph_windows &windows, int64_t element, bool pooled) {
+    Place place;
+    place.channel = element % windows.channels;
+    element /= windows.channels;
+    for (int axis = PH_WINDOW_AXES - 1; axis > 0; axis--) {
+        int64_t size = pooled ? windows.axes[axis].count : windows.axes[axis].length;
+        place.along[axis] = element % size;
+        element /= size;
+    }
+    place.sample = element;
+    return place;
+}
+
+template <class T> PH_GLOBAL pool_kernel(PH_IN_PLACE ph_pool_args args, int64_t count) {
+    const ph_slide *axes = args.windows.axes;
+    const int64_t channels = args.windows.channels;
+    const int64_t sample_size = axes[1].length * axes[2].length * axes[3].length * channels;
+    PH_FOR_EACH(at, count) {
+        Place place = place_of(args.windows, at, true);
+        ph_taps d = ph_taps_of(&axes[1], place.along[1]), h = ph_taps_of(&axes[2], place.along[2]);
+        ph_taps w = ph_taps_of(&axes[3], place.along[3]);
+        const T *image = (const T *)args.image + place.sample * sample_size + place.channel;
+        int64_t winner = -1;
+        double value = 0;
+        for (int64_t line = 0; line < d.count * h.count; line++) {
+            int64_t plane = d.first + line / h.count * axes[1].dilation;
+            int64_t row = plane * axes[2].length + h.first + line % h.count * axes[2].dilation;
+            for (int64_t i = 0; i < w.count; i++) {
+                int64_t pixel = row * axes[3].length + w.first + i * axes[3].dilation;
+                T x = image[pixel * channels];
+                if (args.kind != PH_POOL_MAX) {
+                    value += x;
+                } else if (winner < 0 || x > (T)value || x != x) {
+                    value = x;
+                    winner = pixel;
+                }
+            }
+        }
+        if (args.kind != PH_POOL_MAX)
+            value /= ph_pool_divisor(args.kind, &d, &h, &w);
+        else if (args.winners)
+            ((typename Winner<T>::Type *)args.winners)[at] = (typename Winner<T>::Type)winner;
+        ((T *)args.pooled)[at] = (T)value;
+    }
+}
+
+/* Calls visit(window, its taps) for each window along an axis that has a tap at this position. */
+template <class Visit>
+__device__ void visit_windows(const ph_slide &slide, int64_t position, Visit visit) {
+    int64_t first, last;
+    if (slide.kernel == 0) {
+        first = position * slide.count / slide.length;
+        last = (position + 1) * slide.count / slide.length;
+    } else {
+        last = (position + slide.before) / slide.stride;
+        first = last - (ph_slide_span(&slide) - 1) / slide.stride;
+    }
+    for (int64_t i = first < 0 ? 0 : first; i <= last && i < slide.count; i++) {
+        ph_taps taps = ph_taps_of(&slide, i);
+        int64_t past = position - taps.first;
+        if (past >= 0 && past < taps.count * slide.dilation && past % slide.dilation == 0)
+            visit(i, taps);
+    }
+}
+
+template <class T> PH_GLOBAL unpool_kernel(PH_IN_PLACE ph_pool_args args, int64_t count) {
+    const ph_slide *axes = args.windows.axes;
+    const auto *winners = (const typename Winner<T>::Type *)args.winners;
+    PH_FOR_EACH(at, count) {
+        Place place = place_of(args.windows, at, false);
+        const int64_t *along = place.along;
+        int64_t pixel = (along[1] * axes[2].length + along[2]) * axes[3].length + along[3];
+        T sum = 0;
+        visit_windows(axes[1], along[1], [&](int64_t i, ph_taps d) {
+            visit_windows(axes[2], along[2], [&](int64_t j, ph_taps h) {
+                int64_t line = (place.sample * axes[1].count + i) * axes[2].count + j;
+                visit_windows(axes[3], along[3], [&](int64_t k, ph_taps w) {
+                    int64_t from =
+                        (line * axes[3].count + k) * args.windows.channels + place.channel;
+                    T g = ((const T *)args.pooled)[from];
+                    if (args.kind != PH_POOL_MAX)
+                        sum += g / (T)ph_pool_divisor(args.kind, &d, &h, &w);
+                    else if (winners[from] == pixel)
+                        sum += g;
+                });
+            });
+        });
+        ((T *)args.image)[at] = sum;
+    }
+}
+
+static phot_status launch_pooling(ph_device *device, const ph_pool_args *args, bool pooling) {
+    Gpu &gpu = gpu_of(device);
+    int64_t count = args->windows.channels;
+    for (const ph_slide &slide : args->windows.axes)
+        count *= pooling ? slide.count : slide.length;
+    return launch(gpu,
+                  pooling ? PH_FOR_FLOAT(args->dtype, pool_kernel)
+                          : PH_FOR_FLOAT(args->dtype, unpool_kernel),
+                  blocks_for(gpu, count), *args, count);
+}
+
+static phot_status pool(ph_device *device, const ph_pool_args *args) {
+    return launch_pooling(device, args, true);
+}
+
+static phot_status unpool(ph_device *device, const ph_pool_args *args) {
+    return launch_pooling(device, args, false);
+}
+
+const ph_spatial_kernels spatial_kernels = {conv, pool, unpool};
 
 } // namespace ph

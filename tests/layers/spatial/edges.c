@@ -1,7 +1,7 @@
 /* Values at the edges of the number line, and mistakes. */
-#include "tests/support/check.h"
+#include "tests/layers/spatial/suite.h"
 
-CONTEXT_SUITE(edges);
+SPATIAL_SUITE(edges);
 
 #define S PHOT_SHAPE
 #define LINE(...) F32(S(1, -1, 1), __VA_ARGS__)
@@ -21,6 +21,9 @@ static void check_pairs(source_line at, phot_pooling pooling, phot_tensor x, pho
     x = phot_mul(x, wide);
     check_close(at, pairs(x, &pooling), phot_mul(y, wide), 0);
     check_close(at, phot_grad(summed_pairs, x, &pooling), phot_mul(gradient, wide), 0);
+    check_close(at, pairs(phot_to(x, EMULATED_GPU), &pooling), phot_mul(y, wide), 0);
+    check_close(at, phot_grad(summed_pairs, phot_to(x, EMULATED_GPU), &pooling),
+                phot_mul(gradient, wide), 0);
     phot_tape *tape = phot_linearize(summed_pairs, x, &pooling);
     phot_tensor first =
         phot_cast(phot_equal(phot_arange(ctx, 0, (double)phot_count(x), 1), 0), PHOT_F32);
@@ -49,10 +52,24 @@ Test(edges, a_long_windows_mean_does_not_drift) {
 
 Test(edges, a_nan_passes_a_fused_relu_and_reaches_only_its_own_windows) {
     phot_tensor x = LINE(1, 2, NAN, 4, -9, 1), weight = F32(S(2, 1, 1), 1, 2);
+    expect_values(phot_convolve(phot_to(x, EMULATED_GPU), phot_to(weight, EMULATED_GPU), PHOT_NONE,
+                                .activation = PHOT_RELU),
+                  0, 5, NAN, NAN, 0, 0);
     expect_values(phot_convolve(x, weight, PHOT_NONE, .activation = PHOT_RELU), 0, 5, NAN, NAN, 0,
                   0);
     expect_values(phot_convolve(x, weight, PHOT_NONE, .transposed = true, .stride = S(2)), 0, 1, 2,
                   2, 4, NAN, NAN, 4, 8, -9, -18, 1, 2);
+}
+
+Test(edges, the_gpu_keeps_its_answers_as_its_plans_are_replaced) {
+    phot_tensor ones = phot_ones(ctx, S(1, 300, 1), .device = EMULATED_GPU);
+    phot_tensor weight = phot_to(F32(S(1, 1, 1), 2), EMULATED_GPU);
+    phot_tensor total = phot_zeros(ctx, PHOT_SCALAR, .like = ones);
+    for (int64_t length = 1; length <= 300; length++) {
+        phot_tensor y = phot_convolve(phot_slice(ones, 1, 0, length, 1), weight, PHOT_NONE);
+        total = phot_add(total, phot_reshape(phot_select(y, 1, -1), PHOT_SCALAR));
+    }
+    expect_values(total, 0, 600);
 }
 
 Test(edges, pixel_shuffle_takes_one_axis_or_three) {

@@ -1,11 +1,10 @@
 /* A short form of examples/fashion_cnn.yaml, on images of horizontal or vertical stripes. */
 #include <phot/dataset.h>
 
-#include "tests/ext/run/workspace.h"
-#include "tests/support/check.h"
+#include "tests/layers/spatial/suite.h"
 #include "tests/support/program.h"
 
-TestSuite(example, .init = enter_workspace, .fini = leave_workspace);
+SPATIAL_SUITE(example);
 
 static void write_stripes(phot_rng *rng, const char *images, const char *labels) {
     enum { COUNT = 32 };
@@ -18,11 +17,9 @@ static void write_stripes(phot_rng *rng, const char *images, const char *labels)
 }
 
 Test(example, fashion_cnn_learns) {
-    open_context();
     phot_rng rng = phot_rng_seed(1);
     write_stripes(&rng, "x.npy", "y.npy");
     write_stripes(&rng, "test_x.npy", "test_y.npy");
-    close_context();
     const char *config = PHOT_SOURCE_DIR "/examples/fashion_cnn.yaml";
     const program_result *run =
         RUN_PROGRAM("phot", "train", config, "--set", "data.train={x: x.npy, y: y.npy}", "--set",

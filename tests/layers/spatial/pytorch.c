@@ -1,21 +1,10 @@
 /* Every spatial layer against tests/reference/spatial.py, before and after a checkpoint. */
 #include <phot/checkpoint.h>
 
-#include "tests/ext/run/workspace.h"
-#include "tests/support/check.h"
+#include "tests/layers/spatial/suite.h"
 #include "tests/support/reference.h"
 
-static void begin(void) {
-    enter_workspace();
-    open_context();
-}
-
-static void end(void) {
-    close_context();
-    leave_workspace();
-}
-
-TestSuite(pytorch, .init = begin, .fini = end);
+SPATIAL_SUITE(pytorch);
 
 typedef struct trial {
     const phot_layer *layer;
@@ -36,11 +25,11 @@ static phot_tree *params_of(const phot_tree *stored) {
 }
 
 static void compare(source_line at, const phot_layer *layer, const phot_tree *stored,
-                    phot_dtype dtype) {
+                    phot_dtype dtype, phot_device device) {
     double tolerance = dtype == PHOT_F32 ? 5e-6 : 1e-13;
-    phot_tensor x = phot_cast(phot_tree_get(stored, "x"), dtype);
-    trial t = {layer, phot_tree_cast(params_of(stored), dtype),
-               phot_cast(phot_tree_get(stored, "g"), dtype)};
+    phot_tree *given = phot_tree_to(phot_tree_cast(stored, dtype), device);
+    phot_tensor x = phot_tree_get(given, "x");
+    trial t = {layer, params_of(given), phot_tree_get(given, "g")};
     check_close(at, phot_apply(layer, x, t.params, NULL).y, phot_tree_get(stored, "y"), tolerance);
     phot_tensor gradients =
         phot_grad(weighted_output, phot_tuple(x, phot_tree_variables(t.params)), &t);
@@ -57,9 +46,11 @@ static void check_layer(source_line at, const char *name, phot_layer *layer) {
     phot_rng rng = phot_rng_seed(1);
     if (phot_tree_count(params) > 0) /* the shapes alone */
         check_tree_close(at, phot_init_params(layer, &rng), params, INFINITY);
-    compare(at, layer, stored, PHOT_F32);
+    compare(at, layer, stored, PHOT_F32, PHOT_CPU);
+    compare(at, layer, stored, PHOT_F32, EMULATED_GPU);
+    compare(at, layer, stored, PHOT_F64, EMULATED_GPU);
     phot_save(ctx, "layer.h5", .model = layer, .params = params);
-    compare(at, phot_load_model(ctx, "layer.h5")->model, stored, PHOT_F64);
+    compare(at, phot_load_model(ctx, "layer.h5")->model, stored, PHOT_F64, PHOT_CPU);
 }
 
 #define CHECK(name, layer) check_layer(HERE, name, layer)

@@ -63,6 +63,8 @@ static double plain_weight(const op_array *in, const int64_t *at) {
 }
 
 DEFINE_CASE(conv_features, phot_convolve(in[0], in[1], PHOT_NONE, STRIDED), plain_features(in, at))
+DEFINE_CASE(unaligned_conv, phot_convolve(phot_slice(in[0], 0, 1, 2, 1), in[1], PHOT_NONE, STRIDED),
+            plain_features(in, (const int64_t[]){1, at[1], at[2]}))
 DEFINE_CASE(conv_image, phot_convolve(in[0], in[1], PHOT_NONE, STRIDED, .transposed = true),
             plain_image(in, at))
 DEFINE_CASE(conv_weight,
@@ -134,6 +136,13 @@ static const op_case cases[] = {
     CONV("transposed conv", FLOATS(2, 3, 2, 4), FLOATS(3, 2, 3, 4), FLOATS(6), DIMS(2, 6, 6, 6),
          .activation = PHOT_SWISH, .transposed = true, .stride = DIMS(2, 1), .dilation = DIMS(1, 3),
          .padding = DIMS(1, 0), .output_padding = DIMS(1), .groups = 2),
+    CONV("transposed conv, cropped unevenly", FLOATS(2, 3, 2, 2), FLOATS(3, 3, 3, 2), FLOATS(3),
+         DIMS(2, 6, 4, 3), .transposed = true, .stride = DIMS(2), .same = true),
+    CONV("transposed conv, longer than its windows", FLOATS(2, 3, 2), FLOATS(2, 3, 2), NO_BIAS,
+         DIMS(2, 7, 3), .transposed = true, .dilation = DIMS(2), .output_padding = DIMS(2)),
+    CONV("conv on nothing but padding", FLOATS(2, 1, 2), FLOATS(1, 2, 3), FLOATS(3), DIMS(2, 1, 3),
+         .stride = DIMS(5), .padding = DIMS(3, 0)),
+    CASE(unaligned_conv, DIMS(1, 4, 11), FLOATS(2, 7, 3), FLOATS(3, 3, 11)),
     CASE(max_pool, DIMS(2, 4, 11), FLOATS(2, 7, 11)),
     CASE(max_pool, DIMS(0, 4, 2), FLOATS(0, 7, 2)),
     CASE(mean_pool, DIMS(2, 4, 11), FLOATS(2, 7, 11)),
