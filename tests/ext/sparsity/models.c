@@ -135,6 +135,10 @@ Test(models, random_chains) {
     }
 }
 
+static phot_tensor of_flat_input(phot_tensor vector, void *user) {
+    return of_input(phot_reshape(vector, phot_shape_of(((const network *)user)->x)), user);
+}
+
 /* With nothing that switches off, the global pattern is exact too. */
 Test(models, images_and_volumes_have_exact_global_patterns) {
     phot_rng rng = phot_rng_seed(3);
@@ -149,7 +153,8 @@ Test(models, images_and_volumes_have_exact_global_patterns) {
         phot_tensor x = random_input(&rng, inputs[i]);
         phot_infer_sizes(model, x);
         network net = {model, phot_tree_cast(phot_init_params(model, &rng), PHOT_F64), NULL, x};
-        phot_tensor nonzero = phot_not_equal(phot_jacobian(of_input, x, &net), 0);
+        phot_tensor nonzero =
+            phot_not_equal(phot_jacobian(of_flat_input, phot_reshape(x, ONE(-1)), &net), 0);
         expect_equal(as_dense(phot_jacobian_pattern(of_input, x, &net), NULL),
                      phot_reshape(nonzero, PHOT_SHAPE(-1, phot_count(x))));
     }
