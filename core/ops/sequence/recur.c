@@ -43,7 +43,7 @@ static ph_recur_args recur_args(const ph_call *call) {
                            .batch = input->shape.dims[0],
                            .steps = input->shape.dims[1],
                            .width = weight->shape.dims[0],
-                           .lengths = r->has_lengths ? data_of(call->in[call->count - 1]) : NULL,
+                           .lengths = r->has_lengths ? data_of(call->in[BIAS + r->has_bias]) : NULL,
                            .input = input->data,
                            .weight = weight->data,
                            .bias = r->has_bias ? data_of(call->in[BIAS]) : NULL,
@@ -129,41 +129,54 @@ static phot_tensor next_carry(phot_cell cell, phot_tensor input, phot_tensor hid
 }
 
 /* Returns the tuple of the step's output [batch, 1, width] and the next carry. */
-static phot_tensor expand_step(const recurrence *r, const phot_tensor *in, int count, int64_t step,
-                               phot_tensor carry) {
+static phot_tensor expand_step(const recurrence *r, const phot_tensor *in, int64_t step,
+                               phot_tensor input, phot_tensor carry) {
     phot_scope scope = phot_scope_begin(carry.ctx);
     phot_shape gates = PHOT_SHAPE(phot_dim(carry, 0), ph_cell_gates(r->cell), phot_dim(carry, 2));
     phot_tensor hidden = phot_linear(phot_select(carry, 1, 0), in[WEIGHT],
                                      r->has_bias ? in[BIAS] : PHOT_NONE, PHOT_IDENTITY);
-    phot_tensor next = next_carry(r->cell, phot_reshape(phot_select(in[INPUT], 1, step), gates),
-                                  phot_reshape(hidden, gates), carry);
+    phot_tensor next =
+        next_carry(r->cell, phot_reshape(input, gates), phot_reshape(hidden, gates), carry);
     phot_tensor h = phot_slice(next, 1, 0, 1, 1);
     if (r->has_lengths) {
-        phot_tensor live = phot_less(step, phot_reshape(in[count - 1], PHOT_SHAPE(-1, 1, 1)));
+        phot_tensor lengths = phot_reshape(in[BIAS + r->has_bias], PHOT_SHAPE(-1, 1, 1));
+        phot_tensor live = phot_less(step, lengths);
         h = phot_where(live, h, 0);
         next = phot_where(live, next, carry);
     }
     return phot_scope_return(scope, phot_tuple(h, next));
 }
 
+/* By halves: a slice's gradient is as large as its source, so slicing x itself is quadratic. */
+static void split_steps(phot_tensor x, int64_t count, phot_tensor *steps) {
+    int64_t half = count / 2;
+    if (count == 1)
+        steps[0] = x;
+    if (half == 0)
+        return;
+    split_steps(phot_slice(x, 1, 0, half, 1), half, steps);
+    split_steps(phot_slice(x, 1, half, count, 1), count - half, steps + half);
+}
+
 static phot_tensor expand_recur(const void *attributes, const phot_tensor *in, int count) {
+    (void)count;
     const recurrence *r = attributes;
     phot_tensor carry = in[INITIAL];
     phot_context *ctx = carry.ctx;
-    int64_t steps = phot_dim(in[INPUT], 1), kept = r->sequence ? steps : 0;
-    phot_tensor *slots = ph_alloc_array(ctx, kept + 1, sizeof *slots);
+    int64_t steps = phot_dim(in[INPUT], 1), skipped = r->sequence ? 0 : steps;
+    phot_tensor *slots = ph_alloc_array(ctx, steps + 1, sizeof *slots);
     if (!slots)
         return ph_inert(ctx);
+    split_steps(in[INPUT], steps, slots);
     for (int64_t turn = 0; turn < steps; turn++) {
         int64_t step = r->reverse ? steps - 1 - turn : turn;
-        phot_tensor both = expand_step(r, in, count, step, carry);
-        if (r->sequence)
-            slots[step] = phot_member(both, 0);
+        phot_tensor both = expand_step(r, in, step, slots[step], carry);
+        slots[step] = phot_member(both, 0);
         carry = phot_member(both, 1);
     }
-    slots[kept] = r->carry ? carry : phot_slice(carry, 1, 0, 0, 1);
-    phot_tensor all = phot_tuple_of(ctx, slots, kept + 1);
-    ph_free(ctx, slots, (size_t)(kept + 1) * sizeof *slots);
+    slots[steps] = r->carry ? carry : phot_slice(carry, 1, 0, 0, 1);
+    phot_tensor all = phot_tuple_of(ctx, slots + skipped, steps + 1 - skipped);
+    ph_free(ctx, slots, (size_t)(steps + 1) * sizeof *slots);
     return phot_concat(all, 1);
 }
 
