@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # What ./run and its scripts share: the package lists, installing and building.
 
-BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config libopenblas-dev libhdf5-dev libyaml-dev
+BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config libopenblas0 libhdf5-dev libyaml-dev
     libjansson-dev zlib1g-dev)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev)
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" g++ libcriterion-dev libopenmpi-dev openmpi-bin)
 STRICT=(-DPHOT_BUILD_TESTS=ON -DPHOT_WERROR=ON)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/phot
 

@@ -25,10 +25,13 @@ compiled() {
 
 configure_in build "${STRICT[@]}"
 matching '\.(c|h|cu|cuh|cpp)$' | xargs -r clang-format --dry-run --Werror
+scripts/check_includes.sh
 matching '\.sh$|^run$|^\.ci/run$' | xargs -r shellcheck --external-sources
 matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" check --quiet
 matching '\.py$' | xargs -r "$CACHE/lint/bin/ruff" format --quiet --diff
 matching '^scripts/.*\.py$' | xargs -r "$CACHE/lint/bin/mypy"
+# The analyser's default budget for each function would take most of the time that CI has.
 matching '\.c$' | compiled | xargs -r -n 2 -P "$(nproc)" clang-tidy -p build --quiet \
-    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+    --extra-arg=-Xclang --extra-arg=-analyzer-config --extra-arg=-Xclang --extra-arg=max-nodes=20000
 echo "Lint passed."

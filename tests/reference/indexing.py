@@ -54,7 +54,9 @@ def encode(one):
 
 
 def case():
-    sizes = rng.choice(5, rng.choice(5, p=[0.04, 0.1, 0.26, 0.35, 0.25]), p=[0.02, 0.15, 0.4, 0.33, 0.1])
+    sizes = rng.choice(
+        5, rng.choice(5, p=[0.04, 0.1, 0.26, 0.35, 0.25]), p=[0.02, 0.15, 0.4, 0.33, 0.1]
+    )
     shape = tuple(int(n) for n in sizes)
     x = np.arange(np.prod(shape, dtype=int), dtype=np.uint8).reshape(shape)
     subscripts = expression(shape)
