@@ -159,12 +159,11 @@ void ph_updater_open(ph_updater *self, const phot_optimizer *optimizer, const ph
 }
 
 void ph_updater_close(ph_updater *self) {
-    if (!self->params)
-        return;
     for (ph_stage *stage = self->stages, *next; stage; stage = next) {
         next = stage->next;
         ph_free(self->ctx, stage, stage_size(self));
     }
-    ph_free(self->ctx, self->variables, self->params->count * sizeof *self->variables);
+    if (self->variables)
+        ph_free(self->ctx, self->variables, self->params->count * sizeof *self->variables);
     ph_belongings_release(self->ctx, &self->belongings);
 }

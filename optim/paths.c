@@ -1,15 +1,23 @@
 #include "optim/paths.h"
 
+/* On a mismatch, the latest `*` takes one more character. */
 static bool matches(const char *pattern, const char *path) {
-    for (; *pattern && *pattern != '*'; pattern++, path++)
-        if (*pattern != *path)
+    const char *after_star = NULL, *taken = NULL;
+    while (*pattern || (*path && *path != '.')) {
+        if (*pattern == '*' && *path) {
+            after_star = ++pattern;
+            taken = ++path;
+        } else if (*pattern == *path) {
+            pattern++;
+            path++;
+        } else if (after_star && *taken) {
+            pattern = after_star;
+            path = ++taken;
+        } else {
             return false;
-    if (!*pattern)
-        return !*path || *path == '.';
-    while (*path)
-        if (matches(pattern + 1, ++path))
-            return true;
-    return false;
+        }
+    }
+    return true;
 }
 
 bool ph_is_chosen(const ph_tree *tree, uint32_t leaf, const char *const *patterns) {

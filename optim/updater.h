@@ -57,7 +57,7 @@ struct ph_updater {
 void ph_updater_open(ph_updater *self, const phot_optimizer *optimizer, const ph_tree *params,
                      ph_tree *state, ph_state_origin origin);
 
-/* Also for an updater that failed to open, or is zeroed. */
+/* Also for an updater that failed to open. */
 void ph_updater_close(ph_updater *self);
 
 /*

@@ -59,7 +59,7 @@ def by_path(params):
 
 put("start", start)
 put("gradients", gradients)
-for kind in "SGD Adam AdamW Adamax NAdam RAdam RMSprop Adagrad Adadelta".split():
+for kind in ["SGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSprop", "Adagrad", "Adadelta"]:
     run(kind.lower(), of(getattr(optim, kind)))
     odd = {"betas": (0.8, 0.9)} if "Adam" in kind else {"momentum": 0.8, "dampening": 0.3}
     odd = {"RMSprop": {"alpha": 0.9}, "Adagrad": {}, "Adadelta": {"rho": 0.8}}.get(kind, odd)
