@@ -76,7 +76,7 @@ static void follow(rule_case rule, const phot_tree *stored, phot_dtype dtype) {
     phot_tree *state = phot_optimizer_init(rule.optimizer, params);
     for (int step = 0; step < STEPS; step++)
         phot_optimizer_update(rule.optimizer, state, params, gradients_at(stored, step, dtype));
-    check_tree_close((source_line){rule.name, dtype}, params, phot_subtree(stored, rule.name),
+    check_tree_close((source_line){rule.name, (int)dtype}, params, phot_subtree(stored, rule.name),
                      dtype == PHOT_F32 ? 1e-6 : 1e-13);
 }
 
