@@ -101,7 +101,7 @@ PH_SHARED ph_rates ph_next_rates(const ph_step_args *args) {
 }
 
 PH_SHARED double ph_clip_factor(double sum_of_squares, double most) {
-    return fmin(most / (sqrt(sum_of_squares) + 1e-6), 1);
+    return fmin(most / (sqrt(sum_of_squares) + 1e-6), 1.0);
 }
 
 #define PH_MOMENTS_CASE(name, moments) formula == PH_FORMULA_##name ? (moments):

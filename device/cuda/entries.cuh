@@ -32,7 +32,6 @@ phot_status dense(ph_device *device, const ph_dense_args *args);
 phot_status dense_grad(ph_device *device, const ph_dense_grad_args *args);
 phot_status loss(ph_device *device, const ph_loss_args *args);
 phot_status all_finite(ph_device *device, const ph_all_finite_args *args);
-phot_status adam(ph_device *device, const ph_adam_args *args);
 
 extern const ph_spatial_kernels spatial_kernels;
 extern const ph_norm_kernels norm_kernels;

@@ -90,7 +90,6 @@ static const ph_backend backend = {
     .dense_grad = dense_grad,
     .loss = loss,
     .all_finite = all_finite,
-    .adam = adam,
     .spatial = &spatial_kernels,
     .norm = &norm_kernels,
     .sequence = &sequence_kernels,

@@ -175,6 +175,27 @@ Test(rules, clip_a_large_gradient_whose_squares_overflow) {
     expect_close(phot_mul(phot_tree_get(params, "w"), -301), phot_ones(ctx, shape), 1e-6);
 }
 
+/* More than a GPU takes in one launch. */
+Test(rules, treat_many_leaves_as_one_vector) {
+    phot_rng rng = phot_rng_seed(5);
+    phot_tree *many = phot_tree_new(ctx);
+    for (int i = 0; i < 150; i++) {
+        char path[16];
+        snprintf(path, sizeof path, "w%d", i);
+        phot_tree_set(many, path, phot_randn(ctx, &rng, PHOT_SHAPE(i % 11)));
+    }
+    phot_tree *params[] = {placed(many, PHOT_F64),
+                           placed(tree_of("w", phot_tree_flatten(many)), PHOT_F64)};
+    phot_optimizer *rule =
+        phot_optimizer_chain(ctx, phot_clip_norm(ctx), phot_adam(ctx, .lr = 1, .eps = 1));
+    for (int run = 0; run < 2; run++) {
+        phot_tree *state = phot_optimizer_init(rule, params[run]);
+        for (int step = 0; step < 3; step++)
+            phot_optimizer_update(rule, state, params[run], phot_tree_copy(params[run]));
+    }
+    expect_close(phot_tree_flatten(params[0]), phot_tree_flatten(params[1]), 1e-14);
+}
+
 /* Lazy Adam is dense Adam with the untouched rows put back afterward. */
 Test(rules, lazy_adam_leaves_the_other_rows) {
     phot_optimizer *lazy = phot_adamw(ctx, .lr = 0.1, .lazy = true),
