@@ -3,3 +3,7 @@ add_executable(phot-bench ${sources})
 phot_use_internals(phot-bench)
 target_link_libraries(phot-bench PRIVATE phot Threads::Threads)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+add_executable(phot-bench-steady steady/main.c)
+phot_use_internals(phot-bench-steady)
+target_link_libraries(phot-bench-steady PRIVATE phot)

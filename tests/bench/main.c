@@ -64,19 +64,6 @@ static run_state prepare(phot_context *ctx, const workload *load, phot_device de
     return self;
 }
 
-/* Not from getrusage, which counts the parent's memory from before exec. */
-static double peak_megabytes(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    char line[256];
-    double kilobytes = 0;
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            kilobytes = strtod(line + 6, NULL);
-    if (status)
-        fclose(status);
-    return kilobytes / 1024;
-}
-
 static int measure(const workload *load, const settings *chosen) {
     phot_context *ctx = phot_open();
     int64_t rows = chosen->batch_size ? chosen->batch_size : load->batch_size;

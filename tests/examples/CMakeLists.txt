@@ -1,2 +1,2 @@
 phot_add_tests(examples)
-add_dependencies(test_examples example_onehot example_poisson example_custom_layer phot-bench)
+add_dependencies(test_examples example_onehot example_poisson example_custom_layer example_realtime phot-bench)

@@ -30,3 +30,10 @@ Test(examples, the_benchmark_trains) {
     cr_assert_eq(run->status, 0);
     cr_expect_gt(last_number_after(run, "\"loss\": "), 0);
 }
+
+/* How far the trainer gets depends on the machine, but the prediction is always a number. */
+Test(examples, realtime_predicts_beside_a_trainer) {
+    const program_result *run = RUN_PROGRAM("examples/realtime", "2000");
+    cr_assert_eq(run->status, 0);
+    cr_expect_float_eq(last_number_after(run, "prediction "), 0.5, 1, "%s", run->output);
+}

@@ -1,6 +1,5 @@
 /* Times sparsity detection: an MLP beside its forward pass, and long stacks of convolutions. */
 #include <math.h>
-#include <sys/resource.h>
 
 #include <phot/phot.h>
 
@@ -58,12 +57,10 @@ static void time_convolutions(phot_context *ctx, phot_rng *rng, int64_t length) 
     phot_tensor x = phot_randn(ctx, rng, PHOT_SHAPE(1, length, 1));
     double milliseconds = best_milliseconds(GLOBAL, &net, x, 5);
     phot_pattern *pattern = phot_jacobian_pattern(forward, x, &net);
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
     printf("convolutions on %lld inputs: %lld entries, %.1f ms, peak %.0f MB, %lld passes for a "
            "bandwidth of 7\n",
            (long long)length, (long long)phot_pattern_csr(pattern).count, milliseconds,
-           (double)usage.ru_maxrss / 1024, (long long)phot_pattern_passes(pattern));
+           peak_megabytes(), (long long)phot_pattern_passes(pattern));
 }
 
 int main(void) {
