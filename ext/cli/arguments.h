@@ -13,6 +13,8 @@ typedef enum ph_flag {
     PH_FLAG_QUIET,
     PH_FLAG_DEVICE,
     PH_FLAG_KEEP,
+    PH_FLAG_AT,
+    PH_FLAG_HESSIAN,
     PH_FLAG_TARGET,
     PH_FLAG_DROP,
     PH_FLAG_TYPES,

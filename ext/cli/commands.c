@@ -1,4 +1,5 @@
 /* What each command does. */
+#include <errno.h>
 #include <phot/safetensors.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -110,6 +111,26 @@ static void export(phot_context *ctx, const ph_arguments *arguments) {
     phot_export_weights(saved->model, saved->params, saved->state, output);
 }
 
+static void sparsity(phot_context *ctx, const ph_arguments *arguments) {
+    const char *output = required_output(ctx, arguments, PHOT_NAMES(".mtx", ".svg"));
+    const phot_pattern *pattern = phot_checkpoint_pattern(ctx, arguments->operands[0],
+                                                          ph_value_of_flag(arguments, PH_FLAG_AT),
+                                                          *arguments->values[PH_FLAG_HESSIAN]);
+    if (!output || !pattern)
+        return;
+    FILE *file = fopen(output, "w");
+    if (file && ph_ends_in(output, PHOT_NAMES(".svg")))
+        phot_write_pattern_svg(pattern, file);
+    else if (file)
+        phot_write_matrix_market(pattern, file);
+    if (!file || fclose(file) != 0)
+        phot_fail(ctx, PHOT_ERROR_SYSTEM, "cannot write %s: %s", output, strerror(errno));
+    phot_csr csr = phot_pattern_csr(pattern);
+    if (!phot_error(ctx))
+        printf("%lld x %lld, with %lld entries\n", (long long)csr.rows, (long long)csr.columns,
+               (long long)csr.count);
+}
+
 static void devices(phot_context *ctx, const ph_arguments *arguments) {
     (void)arguments;
     phot_print_devices(ctx, stdout);
@@ -179,6 +200,16 @@ const ph_command ph_commands[] = {
      .fewest = 1,
      .most = 1,
      .perform = export},
+    {.name = "sparsity",
+     .summary = "find which of a model's outputs depend on which inputs",
+     .usage = "CHECKPOINT [--at X.npy] [--hessian] -o OUT.mtx|OUT.svg",
+     .details = "Writes the pattern of the Jacobian for one sample in test mode: a row for each\n"
+                "output and a column for each number that the first layer takes, both row-major.",
+     .output_help = "a Matrix Market file or a picture",
+     .flags = PH_FLAG(OUTPUT) | PH_FLAG(AT) | PH_FLAG(HESSIAN) | PH_FLAG(QUIET),
+     .fewest = 1,
+     .most = 1,
+     .perform = sparsity},
     {.name = "devices",
      .summary = "show the CPU kernels in use, the BLAS build and the GPUs",
      .usage = "",

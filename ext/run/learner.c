@@ -58,6 +58,37 @@ int64_t ph_index_limit(const ph_learner *learner) {
     return count;
 }
 
+static phot_tensor blank(phot_context *ctx, const json_t *form, phot_dtype dtype) {
+    if (json_is_array(form)) {
+        phot_tensor members[PHOT_MAX_RANK] = {0};
+        size_t count = 0;
+        for (; count < json_array_size(form) && count < PHOT_MAX_RANK; count++)
+            members[count] = blank(ctx, json_array_get(form, count), dtype);
+        return phot_tuple_of(ctx, members, (int64_t)count);
+    }
+    const json_t *floats = json_object_get(form, "floats"), *hot = json_object_get(form, "onehot");
+    const json_t *sizes = floats ? floats : hot ? hot : json_object_get(form, "indices");
+    if (!sizes)
+        return PHOT_NONE;
+    phot_shape shape = PHOT_SHAPE(1);
+    for (size_t i = 0; i < json_array_size(sizes) && shape.rank < PHOT_MAX_RANK; i++)
+        shape.dims[shape.rank++] = json_integer_value(json_array_get(sizes, i));
+    int64_t classes = hot ? shape.dims[--shape.rank] : 0;
+    phot_tensor zeros = phot_zeros(ctx, shape, .dtype = floats ? dtype : PHOT_I64);
+    return hot ? phot_onehot(zeros, classes) : zeros;
+}
+
+phot_tensor ph_blank_input(const ph_learner *learner) {
+    if (learner->input)
+        return blank(learner->ctx, learner->input, learner->dtype);
+    json_t *model = ph_component_to_json(learner->model, PH_CHANGED_OPTIONS);
+    const json_t *dense = json_object_get(first_layer(model), "dense");
+    int64_t width = json_integer_value(json_object_get(dense, "in"));
+    json_decref(model);
+    return width ? phot_zeros(learner->ctx, PHOT_SHAPE(1, width), .dtype = learner->dtype)
+                 : PHOT_NONE;
+}
+
 phot_tensor ph_learner_outputs(const ph_learner *learner, phot_tensor x) {
     return phot_apply(learner->model, x, learner->params, phot_test_mode(learner->state)).y;
 }
@@ -87,26 +118,6 @@ json_t *ph_input_form(phot_tensor x) {
         return list;
     bool floats = ph_is_float(phot_dtype_of(x));
     return json_pack("{so}", phot_is_onehot(x) ? "onehot" : floats ? "floats" : "indices", list);
-}
-
-phot_tensor ph_blank_input(phot_context *ctx, const json_t *form, phot_dtype dtype) {
-    if (json_is_array(form)) {
-        phot_tensor members[PHOT_MAX_RANK] = {0};
-        size_t count = 0;
-        for (; count < json_array_size(form) && count < PHOT_MAX_RANK; count++)
-            members[count] = ph_blank_input(ctx, json_array_get(form, count), dtype);
-        return phot_tuple_of(ctx, members, (int64_t)count);
-    }
-    const json_t *floats = json_object_get(form, "floats"), *hot = json_object_get(form, "onehot");
-    const json_t *sizes = floats ? floats : hot ? hot : json_object_get(form, "indices");
-    if (!sizes)
-        return PHOT_NONE;
-    phot_shape shape = PHOT_SHAPE(1);
-    for (size_t i = 0; i < json_array_size(sizes) && shape.rank < PHOT_MAX_RANK; i++)
-        shape.dims[shape.rank++] = json_integer_value(json_array_get(sizes, i));
-    int64_t classes = hot ? shape.dims[--shape.rank] : 0;
-    phot_tensor zeros = phot_zeros(ctx, shape, .dtype = floats ? dtype : PHOT_I64);
-    return hot ? phot_onehot(zeros, classes) : zeros;
 }
 
 json_t *ph_learner_record(const ph_learner *learner) {

@@ -61,9 +61,10 @@ static inline int64_t ph_test_batch_size(const ph_learner *learner) {
     return learner->batch_size < INT64_MAX / 4 ? 4 * learner->batch_size : INT64_MAX;
 }
 
-/* The form of a row of x, which may be a tuple or one-hot; and a host row of zeros of that form. */
+/* The form of a row of x, which may be a tuple or one-hot. */
 json_t *ph_input_form(phot_tensor x);
-phot_tensor ph_blank_input(phot_context *ctx, const json_t *form, phot_dtype dtype);
+/* A host row of zeros for the model. PHOT_NONE if neither `input` nor a first dense layer tells. */
+phot_tensor ph_blank_input(const ph_learner *learner);
 
 /* What the model's input must be below, if it is indices for a one-hot or an embedding; or 0. */
 int64_t ph_index_limit(const ph_learner *learner);

@@ -1,7 +1,8 @@
-/* Using a checkpoint on files: evaluating and predicting. */
+/* Using a checkpoint on files: evaluating, predicting and finding its sparsity. */
 #include <errno.h>
 #include <phot/arrange.h>
 #include <phot/dataset.h>
+#include <phot/onehot.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -213,4 +214,53 @@ void(phot_predict_file)(phot_context *ctx, const char *checkpoint, const char *i
     if (begin(&j, ctx, checkpoint, input, options))
         write_predictions(&j, checkpoint, input);
     end(&j);
+}
+
+static phot_tensor outputs_of(phot_tensor x, void *learner) {
+    return ph_learner_outputs(learner, x);
+}
+
+/* A file's first sample, as a batch of one. An array may be that sample alone. */
+static phot_tensor first_sample(job *j, const char *file, phot_tensor blank) {
+    ph_examples examples = read_inputs(j, file);
+    if (j->kind == PHOT_ARRAY_DATA) {
+        int rank = phot_is_none(blank) ? 2 : phot_rank(blank) - phot_is_onehot(blank);
+        if (phot_rank(examples.all.x) == rank - 1)
+            examples.all.x = phot_unsqueeze(examples.all.x, 0);
+    }
+    if (ph_examples_count(&examples) > 1)
+        ph_log(j->learner.ctx, "%s has several samples; this is the pattern at the first.", file);
+    try_model(&examples);
+    return ph_examples_head(&examples, 1, j->learner.device).x;
+}
+
+static phot_pattern *find_pattern(job *j, const char *checkpoint, const char *at, bool hessian) {
+    ph_learner *learner = &j->learner;
+    phot_tensor x = ph_blank_input(learner);
+    if (at)
+        x = first_sample(j, at, x);
+    if (phot_is_none(x))
+        phot_fail(learner->ctx, PHOT_ERROR_ARGUMENT,
+                  "%s does not say what shape its input has; give a sample with --at", checkpoint);
+    phot_tensor numbers = phot_member(x, 0);
+    if (phot_is_none(numbers) || !ph_is_float(phot_dtype_of(numbers)))
+        phot_fail(learner->ctx, PHOT_ERROR_ARGUMENT,
+                  "the model in %s takes only indices or categories, so it has no derivative with "
+                  "respect to its input",
+                  checkpoint);
+    if (ph_failed(learner->ctx))
+        return NULL;
+    return hessian ? phot_hessian_pattern(outputs_of, x, learner, .local = at)
+                   : phot_jacobian_pattern(outputs_of, x, learner, .local = at);
+}
+
+phot_pattern *phot_checkpoint_pattern(phot_context *ctx, const char *checkpoint, const char *at,
+                                      bool hessian) {
+    job j;
+    phot_file_options options = {.size = sizeof options, .device = "cpu"};
+    phot_pattern *pattern = begin(&j, ctx, checkpoint, at ? at : "", &options)
+                                ? find_pattern(&j, checkpoint, at, hessian)
+                                : NULL;
+    end(&j);
+    return pattern;
 }

@@ -110,7 +110,8 @@ json_t *ph_summary(const ph_learner *learner) {
     walk w = {learner, json_object(),
               json_pack("[[sssss]]", "layer", "type", "output", "parameters", "options")};
     phot_scope scope = phot_scope_begin(ctx);
-    phot_tensor x = ph_blank_input(ctx, learner->input, learner->dtype);
+    /* A C program's model may take more axes than its first layer shows. */
+    phot_tensor x = learner->input ? ph_blank_input(learner) : PHOT_NONE;
     if (!phot_is_none(x)) {
         ph_json_add(ctx, w.rows, json_pack("[ssoss]", "input", "", shape_text(x), "", ""));
         ph_apply_observed(learner->model, phot_to(x, learner->device), learner->params,

@@ -2,6 +2,7 @@
 #ifndef PHOT_RUN_H
 #define PHOT_RUN_H
 
+#include <phot/sparsity.h>
 #include <phot/table.h>
 #include <phot/tree.h>
 
@@ -75,6 +76,14 @@ phot_tree *phot_evaluate_files(phot_context *ctx, const char *checkpoint, const 
 /** Writes a checkpoint's predictions for a file of the kind it was trained on. Likewise. */
 void phot_predict_file(phot_context *ctx, const char *checkpoint, const char *input,
                        const phot_file_options *options);
+
+/**
+ * The pattern of the Jacobian or Hessian of a checkpoint's model, for one sample in test mode, with
+ * respect to the numbers that its first layer takes. It holds everywhere; or, if `at` is a file
+ * as for phot_predict_file, at its first sample only.
+ */
+phot_pattern *phot_checkpoint_pattern(phot_context *ctx, const char *checkpoint, const char *at,
+                                      bool hessian);
 
 /** Prints the layers of a checkpoint's model, with their output shapes and parameter counts. */
 void phot_inspect_checkpoint(phot_context *ctx, const char *checkpoint, FILE *stream);
