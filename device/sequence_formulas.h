@@ -1,6 +1,6 @@
 /*
  * One unit of a recurrent cell, and the ends of attention's softmax. This is a template over
- * formulas.h: define T and F(name) as for that, then include it; it undefines them.
+ * formulas.h: define T, F(name) and SMALLEST as for that, then include it; it undefines them.
  */
 #ifdef T
 
@@ -54,6 +54,11 @@ UNIT_FORMULA F(cell_step)(F(unit) * u, phot_cell cell) {
  * for the part that reaches h through the hidden side.
  */
 
+/* A gradient that fades over many steps becomes zero before it reaches the slow subnormals. */
+PH_SHARED T F(unless_faded)(T gradient) {
+    return F(where)(F(less)(F(abs)(gradient), K(SMALLEST * 1e8)), K(0), gradient);
+}
+
 UNIT_FORMULA F(lstm_step_grad)(F(unit) * u) {
     T i = u->stash[0], f = u->stash[1], g = u->stash[2], o = u->stash[3], old = u->stash[4];
     T squashed = F(tanh)(F(fma)(f, old, i * g));
@@ -63,7 +68,7 @@ UNIT_FORMULA F(lstm_step_grad)(F(unit) * u) {
     u->input[2] = u->hidden[2] = F(tanh_grad)(dc * i, g);
     u->input[3] = u->hidden[3] = F(sigmoid_grad)(dh * squashed, o);
     u->carry[0] = K(0);
-    u->carry[1] = dc * f;
+    u->carry[1] = F(unless_faded)(dc * f);
 }
 
 UNIT_FORMULA F(gru_step_grad)(F(unit) * u, T previous) {
@@ -76,6 +81,7 @@ UNIT_FORMULA F(gru_step_grad)(F(unit) * u, T previous) {
 }
 
 UNIT_FORMULA F(cell_step_grad)(F(unit) * u, phot_cell cell, T previous) {
+    u->carry[0] = F(unless_faded)(u->carry[0]);
     if (cell == PHOT_LSTM_CELL) {
         F(lstm_step_grad)(u);
     } else if (cell == PHOT_GRU_CELL) {
@@ -102,5 +108,6 @@ PH_SHARED T F(attention_share)(T total) {
 #undef K
 #undef T
 #undef F
+#undef SMALLEST
 
 #endif

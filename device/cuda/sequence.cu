@@ -4,10 +4,12 @@
 
 #define T float
 #define F(name) ph_f32_##name
+#define SMALLEST FLT_MIN
 #include "device/sequence_formulas.h"
 
 #define T double
 #define F(name) ph_f64_##name
+#define SMALLEST DBL_MIN
 #include "device/sequence_formulas.h"
 
 namespace ph {
@@ -291,7 +293,7 @@ template <class T> static phot_status attend_grad_as(Gpu &gpu, const ph_attend_g
 }
 
 #define ENTRY(name)                                                         \
-    [](ph_device *device, const ph_##name##_args *args) {                   \
+    .name = [](ph_device *device, const ph_##name##_args *args) {           \
         return PH_FOR_FLOAT(args->dtype, name##_as)(gpu_of(device), *args); \
     }
 

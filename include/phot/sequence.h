@@ -47,9 +47,9 @@ typedef struct phot_attend_options {
 } phot_attend_options;
 
 /**
- * softmax(q k' / sqrt(d) + mask) v for each head of d features, as [batch, queries, features]. The
- * scores are not stored, unless the mask is differentiated or derivatives are nested. A query that
- * sees no key gives zeros, and a zero gradient. In C the options are trailing arguments.
+ * softmax(q k' / sqrt(d) + mask) v for each head of d features, as [batch, queries, features]. A
+ * training step stores no scores, unless it differentiates the mask. A query that sees no key gives
+ * zeros, and a zero gradient. In C the options are trailing arguments.
  *
  * `qkv` is the tuple of q [batch, queries, features], and k and v [batch, keys, features]. Those
  * that one projection made are best left joined along the last axis: pass (q, kv), or qkv alone.

@@ -7,6 +7,7 @@
 
 #define T ph_vec
 #define F(name) ph_vec_##name
+#define SMALLEST PH_REAL_MIN
 #include "device/sequence_formulas.h"
 
 enum { BAND = PH_PANEL > 32 ? PH_PANEL : 32 };

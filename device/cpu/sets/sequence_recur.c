@@ -7,6 +7,7 @@
 
 #define T ph_vec
 #define F(name) ph_vec_##name
+#define SMALLEST PH_REAL_MIN
 #include "device/sequence_formulas.h"
 
 /* Enough samples to share each pass over the weight, and few enough to stay in cache. */
@@ -41,6 +42,14 @@ PH_INLINE void store_rows(const ph_vec *from, int64_t count, ph_real *to, int64_
             ph_vec_store_upto(to + i * width, left, from[i]);
 }
 
+/* Samples lie too far apart for the processor to foresee the next one's rows. */
+PH_INLINE void prefetch_rows(int64_t count, const ph_real *from, int64_t width) {
+    PH_UNROLL
+    for (int64_t i = 0; i < PH_MOST_STASHED; i++)
+        if (i < count)
+            __builtin_prefetch(from + i * width);
+}
+
 static void copy_or_clear(ph_real *to, const ph_real *from, int64_t count) {
     if (from)
         memcpy(to, from, (size_t)count * sizeof *to);
@@ -57,35 +66,49 @@ static int64_t stash_offset(const ph_recur_args *args, sample s) {
     return (s.step * args->batch + s.index) * ph_cell_stashed(args->cell) * args->width;
 }
 
+/* From a sample's rows to the next one's, in an array with `size` elements for each. */
+static int64_t to_next(const ph_recur_args *args, sample s, int64_t size) {
+    return s.index + 1 < args->batch ? size : 0;
+}
+
 static int64_t out_offset(const ph_recur_args *args, int64_t index, int64_t slot) {
     return (index * ph_recur_slots(args) + slot) * args->width;
 }
 
 PH_INLINE void step_units(phot_cell cell, const ph_recur_args *args, sample s) {
-    const int64_t width = args->width, gates = ph_cell_gates(cell);
+    const int64_t width = args->width, gates = ph_cell_gates(cell), stashed = ph_cell_stashed(cell);
+    const int64_t next_gates = to_next(args, s, args->steps * gates * width);
+    const int64_t next_stash = to_next(args, s, stashed * width);
     const ph_real *input = (const ph_real *)args->input + step_offset(args, s, gates);
     ph_real *stash = args->stash ? (ph_real *)args->stash + stash_offset(args, s) : NULL;
     for (int64_t at = 0, left = width; left > 0; at += PH_LANES, left -= PH_LANES) {
         ph_vec_unit unit;
+        prefetch_rows(gates, input + next_gates + at, width);
         load_rows(unit.input, gates, input + at, width, left);
         load_rows(unit.hidden, gates, s.hidden + at, width, left);
         load_rows(unit.carry, ph_cell_carried(cell), s.carry + at, width, left);
         ph_vec_cell_step(&unit, cell);
         store_rows(unit.carry, ph_cell_carried(cell), s.carry + at, width, left);
-        if (stash)
-            store_rows(unit.stash, ph_cell_stashed(cell), stash + at, width, left);
+        if (stash) {
+            prefetch_rows(stashed, stash + next_stash + at, width);
+            store_rows(unit.stash, stashed, stash + at, width, left);
+        }
     }
 }
 
 PH_INLINE void step_units_back(phot_cell cell, const ph_recur_grad_args *grad, sample s) {
     const ph_recur_args *args = &grad->forward;
-    const int64_t width = args->width, gates = ph_cell_gates(cell);
+    const int64_t width = args->width, gates = ph_cell_gates(cell), stashed = ph_cell_stashed(cell);
+    const int64_t next_gates = to_next(args, s, args->steps * gates * width);
+    const int64_t next_stash = to_next(args, s, stashed * width);
     const ph_real *stash = (const ph_real *)args->stash + stash_offset(args, s);
     const ph_real *previous = (const ph_real *)args->previous + step_offset(args, s, 1);
     ph_real *dinput = (ph_real *)grad->dinput + step_offset(args, s, gates);
     for (int64_t at = 0, left = width; left > 0; at += PH_LANES, left -= PH_LANES) {
         ph_vec_unit unit;
-        load_rows(unit.stash, ph_cell_stashed(cell), stash + at, width, left);
+        prefetch_rows(gates, dinput + next_gates + at, width);
+        prefetch_rows(stashed, stash + next_stash + at, width);
+        load_rows(unit.stash, stashed, stash + at, width, left);
         load_rows(unit.carry, ph_cell_carried(cell), s.carry + at, width, left);
         ph_vec_cell_step_grad(&unit, cell, ph_vec_load_upto(previous + at, left));
         store_rows(unit.carry, ph_cell_carried(cell), s.carry + at, width, left);

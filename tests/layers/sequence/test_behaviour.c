@@ -1,4 +1,6 @@
 /* Padding, masks, carries, initial values and mistakes. */
+#include <float.h>
+
 #include "tests/support/check.h"
 
 CONTEXT_SUITE(sequence);
@@ -56,6 +58,22 @@ Test(sequence, stacked_layers_never_read_padding) {
                  1e-6);
     expect_tree_close(phot_tree_grad(total, params, &padded, NULL),
                       phot_tree_grad(total, params, &exact, NULL), 1e-6);
+}
+
+static phot_tensor last_step(phot_tensor x, void *layer) {
+    return phot_sum(apply(layer, x, phot_init_params(layer, &rng)), PHOT_ALL_AXES);
+}
+
+Test(sequence, a_fading_gradient_skips_the_subnormals) {
+    phot_layer *layers[] = {phot_rnn(ctx, .in = 1, .out = 8), phot_lstm(ctx, .in = 1, .out = 8),
+                            phot_gru(ctx, .in = 1, .out = 8)};
+    phot_tensor x = normal(PHOT_SHAPE(1, 600, 1));
+    for (int i = 0; i < 3; i++) {
+        phot_tensor sizes = phot_abs(phot_grad(last_step, x, layers[i]));
+        double least =
+            phot_item(phot_min(phot_where(phot_equal(sizes, 0), 1, sizes), PHOT_ALL_AXES));
+        cr_expect(least >= FLT_MIN && least < 1e-28, "%g", least);
+    }
 }
 
 static phot_tensor attend_total(phot_tensor qkv, void *mask) {

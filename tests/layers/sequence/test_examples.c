@@ -21,9 +21,10 @@ Test(sequence_examples, the_transformer_learns_a_phrase_and_recites_it) {
     for (size_t i = 0; i < 100; i++)
         memcpy(text + i * strlen(PHRASE), PHRASE, sizeof PHRASE);
     write_file("phrase.txt", text);
+    const char *config = PHOT_SOURCE_DIR "/examples/transformer.yaml";
     const program_result *run =
-        RUN_PROGRAM("phot", "train", PHOT_SOURCE_DIR "/examples/transformer.yaml", "-o", "run",
-                    "--set", "data.train.text=phrase.txt", "--set", "train.batch_size=4");
+        RUN_PROGRAM("phot", "train", config, "-o", "run", "--set", "data.train.text=phrase.txt",
+                    "--set", "train.batch_size=4");
     cr_assert_eq(run->status, 0);
     run = RUN_PROGRAM("examples/generate", "run/checkpoint.h5", "to be or", "68");
     cr_assert_eq(run->status, 0);
