@@ -7,6 +7,7 @@
 #define ph_gemm_run PH_IN_SET(ph_gemm_run)
 #define ph_gemm_parallel PH_IN_SET(ph_gemm_parallel)
 #define ph_gemm_pack PH_IN_SET(ph_gemm_pack)
+#define ph_transpose PH_IN_SET(ph_transpose)
 
 /* Element (i, j) is at data[i * row_stride + j * column_stride]. */
 typedef struct ph_matrix {
@@ -54,6 +55,15 @@ void ph_gemm_pack(ph_matrix b, int64_t k, int64_t n, ph_real *packed);
 static inline int64_t ph_gemm_packed_count(int64_t k, int64_t n) {
     return k * ph_round_up(n, PH_PANEL);
 }
+
+/* Where element (row, column) of a packed b lies. */
+static inline int64_t ph_gemm_packed_at(int64_t k, int64_t row, int64_t column) {
+    return (column / PH_PANEL * k + row) * PH_PANEL + column % PH_PANEL;
+}
+
+/* to[columns, rows] = the transpose of from[rows, columns]. */
+void ph_transpose(const ph_real *from, int64_t rows, int64_t columns, int64_t from_stride,
+                  ph_real *to, int64_t to_stride);
 
 /* Roughly how long a product takes on one thread, for ph_task_count. */
 static inline double ph_gemm_nanoseconds(int64_t m, int64_t n, int64_t k) {

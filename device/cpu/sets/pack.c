@@ -24,7 +24,7 @@ static void pack_columns(ph_matrix b, int64_t k, int64_t n, ph_real *packed) {
     enum { GROUP = PH_PANEL < 8 ? PH_PANEL : 8 };
     for (int64_t column = 0; column < n; column += GROUP) {
         const ph_real *from = b.data + column * b.column_stride;
-        ph_real *to = packed + column / PH_PANEL * PH_PANEL * k + column % PH_PANEL;
+        ph_real *to = packed + ph_gemm_packed_at(k, 0, column);
         int64_t width = ph_min(GROUP, n - column), row = 0;
         for (; width == 8 && b.row_stride == 1 && row + 8 <= k; row += 8)
             ph_transpose_8x8(from + row, b.column_stride, to + row * PH_PANEL, PH_PANEL);
@@ -39,4 +39,16 @@ void ph_gemm_pack(ph_matrix b, int64_t k, int64_t n, ph_real *packed) {
         pack_rows(b, k, n, packed);
     else
         pack_columns(b, k, n, packed);
+}
+
+void ph_transpose(const ph_real *from, int64_t rows, int64_t columns, int64_t from_stride,
+                  ph_real *to, int64_t to_stride) {
+    int64_t whole_rows = rows - rows % 8, whole_columns = columns - columns % 8;
+    for (int64_t i = 0; i < whole_rows; i += 8)
+        for (int64_t j = 0; j < whole_columns; j += 8)
+            ph_transpose_8x8(from + i * from_stride + j, from_stride, to + j * to_stride + i,
+                             to_stride);
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            to[j * to_stride + i] = from[i * from_stride + j];
 }

@@ -2,8 +2,6 @@
 
 #include "device/cpu/sets/rows.h"
 
-enum { LAST = PH_WINDOW_AXES - 1 };
-
 static int64_t box_size(const ph_slide *slide, int64_t windows) {
     return (windows - 1) * slide->stride + ph_slide_span(slide);
 }
@@ -16,24 +14,27 @@ static int64_t most_windows(const ph_conv_shape *shape) {
 
 /* Whether the taps along the last axis, with their channels, make one dense run. */
 static bool joins_taps(const ph_conv_shape *shape) {
-    return shape->groups == 1 && shape->windows.axes[LAST].dilation == 1;
+    return shape->groups == 1 && shape->windows.axes[PH_ALONG].dilation == 1;
 }
 
-bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least) {
+bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least, bool pairs) {
     ph_window_totals totals = ph_totals_of(&shape->windows);
-    int64_t room = ph_min(most_windows(shape), ph_divide_up(totals.windows, least));
-    int64_t joined = joins_taps(shape) ? shape->windows.axes[LAST].kernel : 1;
+    int64_t room = ph_min(most_windows(shape) << pairs, ph_divide_up(totals.windows, least));
+    room = pairs ? ph_max(room, 2 * shape->windows.axes[PH_ALONG].count) : room;
+    int64_t joined = joins_taps(shape) ? shape->windows.axes[PH_ALONG].kernel : 1;
     *blocks = (ph_blocks){.windows = shape->windows,
                           .filters = shape->filters,
+                          .groups = shape->groups,
                           .count = 1,
                           .window_count = 1,
                           .box_count = shape->windows.channels,
                           .run_count = totals.taps / joined,
                           .run_length = shape->windows.channels / shape->groups * joined};
-    for (int axis = LAST; axis >= 0; axis--) {
+    for (int axis = PH_ALONG; axis >= 0; axis--) {
         const ph_slide *slide = &shape->windows.axes[axis];
         int64_t extent = ph_divide_up(slide->count, ph_divide_up(slide->count, room));
-        room = extent < slide->count ? 1 : room / extent;
+        extent = pairs && axis == PH_DOWN ? ph_min(ph_round_up(extent, 2), slide->count) : extent;
+        room = extent < slide->count ? 1 : ph_max(room / extent, 1);
         blocks->extent[axis] = extent;
         blocks->steps[axis] = blocks->box_count;
         blocks->count *= ph_divide_up(slide->count, extent);
@@ -42,7 +43,7 @@ bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least
             return false;
     }
     blocks->depth = blocks->run_count * blocks->run_length;
-    blocks->line_count = blocks->window_count / blocks->extent[LAST];
+    blocks->line_count = blocks->window_count / blocks->extent[PH_ALONG];
     return blocks->box_count < INT64_MAX / 64;
 }
 
@@ -60,16 +61,16 @@ void ph_blocks_tabulate(ph_blocks *blocks, int64_t *room) {
     blocks->runs = blocks->lines + blocks->line_count;
     blocks->patch = blocks->runs + blocks->run_count;
     blocks->corners[0] = blocks->runs[0] = 0;
-    for (int64_t axis = LAST, corners = 1, runs = 1; axis >= 0; axis--) {
+    for (int64_t axis = PH_ALONG, corners = 1, runs = 1; axis >= 0; axis--) {
         const ph_slide *slide = &blocks->windows.axes[axis];
         int64_t step = blocks->steps[axis], extent = blocks->extent[axis];
         if (extent > 1)
             corners = repeat(blocks->corners, corners, extent, slide->stride * step);
-        if (slide->kernel > 1 && (axis < LAST || !joined))
+        if (slide->kernel > 1 && (axis < PH_ALONG || !joined))
             runs = repeat(blocks->runs, runs, slide->kernel, slide->dilation * step);
     }
     for (int64_t line = 0; line < blocks->line_count; line++)
-        blocks->lines[line] = blocks->corners[line * blocks->extent[LAST]];
+        blocks->lines[line] = blocks->corners[line * blocks->extent[PH_ALONG]];
     for (int64_t run = 0; run < blocks->run_count; run++)
         for (int64_t j = 0; j < blocks->run_length; j++)
             blocks->patch[run * blocks->run_length + j] = blocks->runs[run] + j;
@@ -77,7 +78,7 @@ void ph_blocks_tabulate(ph_blocks *blocks, int64_t *room) {
 
 ph_window_block ph_block_at(const ph_blocks *blocks, int64_t index) {
     ph_window_block block = {.count = 1, .pixels = {0, 1}};
-    for (int64_t axis = LAST, windows = 1, pixels = 1; axis >= 0; axis--) {
+    for (int64_t axis = PH_ALONG, windows = 1, pixels = 1; axis >= 0; axis--) {
         const ph_slide *slide = &blocks->windows.axes[axis];
         int64_t pieces = ph_divide_up(slide->count, blocks->extent[axis]);
         int64_t start = index % pieces * blocks->extent[axis];
@@ -86,7 +87,7 @@ ph_window_block ph_block_at(const ph_blocks *blocks, int64_t index) {
         index /= pieces;
         block.origin[axis] = origin;
         block.size[axis] = size;
-        block.line_length = axis == LAST ? extent : block.line_length;
+        block.line_length = axis == PH_ALONG ? extent : block.line_length;
         block.first += start * windows;
         block.count *= extent;
         block.pixels.begin += ph_max(ph_min(origin, slide->length - 1), 0) * pixels;
@@ -110,17 +111,18 @@ PH_INLINE void move_lines(const ph_blocks *blocks, const ph_window_block *block,
     const ph_slide *axes = blocks->windows.axes;
     const int64_t channels = blocks->windows.channels, *steps = blocks->steps, *at = block->origin;
     ph_range samples = inside(blocks, block, 0), planes = inside(blocks, block, 1);
-    ph_range lines = inside(blocks, block, 2), columns = inside(blocks, block, LAST);
+    ph_range lines = inside(blocks, block, 2), columns = inside(blocks, block, PH_ALONG);
     for (int64_t n = samples.begin; n < samples.end; n++)
         for (int64_t d = planes.begin; d < planes.end; d++)
             for (int64_t h = lines.begin; h < lines.end; h++) {
-                int64_t line = ((n * axes[1].length + d) * axes[2].length + h) * axes[LAST].length;
+                int64_t line =
+                    ((n * axes[1].length + d) * axes[2].length + h) * axes[PH_ALONG].length;
                 int64_t begin = ph_max(line + columns.begin, owned.begin);
                 int64_t count = (ph_min(line + columns.end, owned.end) - begin) * channels;
                 if (count <= 0)
                     continue;
                 ph_real *staged = box + (n - at[0]) * steps[0] + (d - at[1]) * steps[1] +
-                                  (h - at[2]) * steps[2] + (begin - line - at[LAST]) * channels;
+                                  (h - at[2]) * steps[2] + (begin - line - at[PH_ALONG]) * channels;
                 if (staging)
                     memcpy(staged, image + begin * channels, (size_t)count * sizeof(ph_real));
                 else

@@ -15,9 +15,12 @@
 #define ph_block_stage PH_IN_SET(ph_block_stage)
 #define ph_block_unstage PH_IN_SET(ph_block_unstage)
 
+/* The last two axes: from one line to the next, and along a line. */
+enum { PH_DOWN = PH_WINDOW_AXES - 2, PH_ALONG };
+
 typedef struct ph_blocks {
     ph_windows windows;
-    int64_t filters, count;
+    int64_t filters, groups, count;
     int64_t extent[PH_WINDOW_AXES];   /* of a whole block, in windows */
     int64_t steps[PH_WINDOW_AXES];    /* along the box's axes, in elements */
     int64_t window_count, line_count; /* in a whole block */
@@ -37,8 +40,11 @@ typedef struct ph_window_block {
     int64_t origin[PH_WINDOW_AXES], size[PH_WINDOW_AXES]; /* of its box, in the image's pixels */
 } ph_window_block;
 
-/* Plans at least `least` blocks, if there are so many windows. False if a box would overflow. */
-bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least);
+/*
+ * Plans about `least` blocks or more, if there are so many windows, and if asked makes them of
+ * pairs of whole lines. False if a box would overflow.
+ */
+bool ph_blocks_plan(ph_blocks *blocks, const ph_conv_shape *shape, int64_t least, bool pairs);
 
 static inline int64_t ph_blocks_table_count(const ph_blocks *blocks) {
     return blocks->window_count + blocks->line_count + blocks->run_count + blocks->depth;

@@ -1,6 +1,24 @@
-#include "device/cpu/sets/spatial_planes.h"
+/*
+ * Products for so few filters that they would leave most of a vector idle. These split a block into
+ * a plane for each channel and filter, and put neighbouring windows in the lanes.
+ */
+#include "device/cpu/sets/spatial_method.h"
 
-enum { FILTERS = PH_PLANE_FILTERS, VECTORS = PH_TILE_VECTORS, SQUARE = 8 };
+enum { FILTERS = 6, VECTORS = PH_TILE_VECTORS, SQUARE = 8 };
+
+static double cost(const ph_conv_shape *shape, ph_conv_part result) {
+    const double turning = 4;
+    const ph_slide *line = &shape->windows.axes[PH_ALONG];
+    if (result == PH_IMAGE || (int)PH_LANES < SQUARE || shape->groups > 1 || line->stride > 1 ||
+        shape->filters >= 2 * (int64_t)PH_LANES)
+        return INFINITY;
+    double vectors = (double)ph_divide_up(line->count, PH_LANES) / (double)line->count;
+    int64_t squares =
+        ph_divide_up(shape->windows.channels, SQUARE) + ph_divide_up(shape->filters, SQUARE);
+    return (double)ph_totals_of(&shape->windows).windows *
+           (vectors * (double)(ph_round_up(shape->filters, FILTERS) * ph_conv_depth(shape)) +
+            turning * (double)squares);
+}
 
 /* Each plane has a vector to spare, and there are spare planes for whole tiles and transposes. */
 static int64_t plane_size(int64_t count) {
@@ -11,23 +29,20 @@ static int64_t image_plane_size(const ph_blocks *blocks) {
     return plane_size(blocks->box_count / blocks->windows.channels);
 }
 
-/* One channel is a plane as it lies in the box. */
-static int64_t image_planes_at(const ph_blocks *blocks) {
-    return blocks->windows.channels == 1 ? 0 : plane_size(blocks->box_count);
+/* The features' planes come first in the room, and then the image's. */
+static int64_t feature_room(const ph_blocks *blocks) {
+    return plane_size(blocks->window_count) * (blocks->filters + SQUARE);
 }
 
-static int64_t feature_planes_at(const ph_blocks *blocks) {
+static int64_t room(const ph_blocks *blocks, ph_conv_part result) {
+    (void)result;
     int64_t channels = blocks->windows.channels;
-    return image_planes_at(blocks) +
-           image_plane_size(blocks) * (channels == 1 ? 1 : ph_round_up(channels, SQUARE));
+    return feature_room(blocks) +
+           (channels > 1 ? image_plane_size(blocks) * ph_round_up(channels, SQUARE) : 0);
 }
 
-int64_t ph_planes_room(const ph_blocks *blocks) {
-    return feature_planes_at(blocks) +
-           plane_size(blocks->window_count) * (blocks->filters + SQUARE);
-}
-
-void ph_planes_tabulate(const ph_blocks *blocks) {
+/* Turns `patch` and `lines` into offsets among the planes. */
+static void retabulate(const ph_blocks *blocks) {
     int64_t channels = blocks->windows.channels;
     for (int64_t *at = blocks->patch; at < blocks->patch + blocks->depth; at++)
         *at = *at % channels * image_plane_size(blocks) + *at / channels;
@@ -63,11 +78,14 @@ static void join(const ph_real *planes, int64_t size, ph_real *rows, int64_t cou
             rows[i * width + j] = planes[j * size + i];
 }
 
-static const ph_real *split_image(const ph_blocks *blocks, ph_real *box) {
+/* One channel is a plane as it lies in the box. */
+static const ph_real *split_image(const ph_conv_step *step) {
+    const ph_blocks *blocks = step->blocks;
     int64_t channels = blocks->windows.channels;
-    ph_real *planes = box + image_planes_at(blocks);
-    if (channels > 1)
-        split(box, blocks->box_count / channels, channels, planes, image_plane_size(blocks));
+    if (channels == 1)
+        return step->box;
+    ph_real *planes = step->spare + feature_room(blocks);
+    split(step->box, blocks->box_count / channels, channels, planes, image_plane_size(blocks));
     return planes;
 }
 
@@ -77,10 +95,12 @@ typedef struct stretch {
     int64_t window;
 } stretch;
 
-/* `weight` and `bias` start at the tile's first filter. Past the last, a tile repeats that one. */
-PH_INLINE void gather_tile(const ph_blocks *blocks, const stretch at[VECTORS], int64_t filters,
-                           const ph_real *weight, const ph_real *bias, ph_real *planes) {
-    const int64_t size = plane_size(blocks->window_count);
+/* Past the last filter, a tile repeats that one. */
+PH_INLINE void gather_tile(const ph_conv_step *step, const stretch at[VECTORS], int64_t first) {
+    const ph_blocks *blocks = step->blocks;
+    const int64_t size = plane_size(blocks->window_count), filters = blocks->filters - first;
+    const ph_real *weight = step->weight + first, *bias = step->bias ? step->bias + first : NULL;
+    ph_real *planes = step->spare + first * size;
     ph_vec sums[FILTERS][VECTORS];
     PH_UNROLL
     for (int f = 0; f < FILTERS; f++) {
@@ -101,35 +121,34 @@ PH_INLINE void gather_tile(const ph_blocks *blocks, const stretch at[VECTORS], i
                 sums[f][v] = ph_vec_fma(factor, x[v], sums[f][v]);
         }
     }
+    const ph_vec lowest = ph_lowest_feature(step);
     PH_UNROLL
     for (int f = 0; f < FILTERS; f++) {
         PH_UNROLL
         for (int v = 0; v < VECTORS; v++)
-            ph_vec_store(planes + f * size + at[v].window, sums[f][v]);
+            ph_vec_store(planes + f * size + at[v].window, ph_vec_at_least(sums[f][v], lowest));
     }
 }
 
-void ph_planes_gather(const ph_blocks *blocks, const ph_window_block *block, ph_real *box,
-                      const ph_real *weight, const ph_real *bias, ph_real *features) {
-    const int64_t length = block->line_length, size = plane_size(blocks->window_count);
-    const int64_t filters = blocks->filters, lines = block->count / length;
-    const ph_real *image = split_image(blocks, box);
-    ph_real *planes = box + feature_planes_at(blocks);
+static void gather(const ph_conv_step *step) {
+    const ph_blocks *blocks = step->blocks;
+    const int64_t count = step->block.count, length = step->block.line_length;
+    const int64_t lines = count / length;
+    const ph_real *image = split_image(step);
     for (int64_t line = 0, column = 0; line < lines;) {
         stretch at[VECTORS];
         PH_UNROLL
         for (int v = 0; v < VECTORS; v++) {
             at[v] = line < lines
                         ? (stretch){image + blocks->lines[line] + column, line * length + column}
-                        : (stretch){image, block->count};
+                        : (stretch){image, count};
             column = column + PH_LANES < length ? column + PH_LANES : 0;
             line += column == 0;
         }
-        for (int64_t f = 0; f < filters; f += FILTERS)
-            gather_tile(blocks, at, filters - f, weight + f, bias ? bias + f : NULL,
-                        planes + f * size);
+        for (int64_t first = 0; first < blocks->filters; first += FILTERS)
+            gather_tile(step, at, first);
     }
-    join(planes, size, features, block->count, filters);
+    join(step->spare, plane_size(blocks->window_count), step->features, count, blocks->filters);
 }
 
 PH_INLINE void add_products(const ph_real *const taps[VECTORS], int64_t pixel,
@@ -173,22 +192,30 @@ static void weight_tile(const ph_blocks *blocks, const ph_window_block *block,
     }
 }
 
-void ph_planes_add_to_weight(const ph_blocks *blocks, const ph_window_block *block, ph_real *box,
-                             const ph_real *features, ph_range rows, ph_real *weight) {
+static void add_to_weight(const ph_conv_step *step) {
+    const ph_blocks *blocks = step->blocks;
+    const ph_range rows = step->rows;
     const int64_t filters = blocks->filters, size = plane_size(blocks->window_count);
-    const ph_real *image = split_image(blocks, box), *taps[VECTORS], *factors[FILTERS];
-    ph_real *planes = box + feature_planes_at(blocks), totals[FILTERS][VECTORS];
-    split(features, block->count, filters, planes, size);
+    const ph_real *image = split_image(step), *taps[VECTORS], *factors[FILTERS];
+    ph_real *planes = step->spare, *weight = step->weight, totals[FILTERS][VECTORS];
+    split(step->features, step->block.count, filters, planes, size);
     for (int64_t first = 0; first < filters; first += FILTERS) {
         for (int f = 0; f < FILTERS; f++)
             factors[f] = planes + ph_min(first + f, filters - 1) * size;
         for (int64_t row = rows.begin; row < rows.end; row += VECTORS) {
             for (int v = 0; v < VECTORS; v++)
                 taps[v] = image + blocks->patch[ph_min(row + v, rows.end - 1)];
-            weight_tile(blocks, block, taps, factors, totals);
+            weight_tile(blocks, &step->block, taps, factors, totals);
             for (int v = 0; v < VECTORS && row + v < rows.end; v++)
                 for (int f = 0; f < FILTERS && first + f < filters; f++)
                     weight[(row + v) * filters + first + f] += totals[f][v];
         }
     }
 }
+
+const ph_conv_method ph_conv_by_planes = {
+    .cost = cost,
+    .run = {[PH_FEATURES] = gather, [PH_WEIGHT] = add_to_weight},
+    .room = room,
+    .retabulate = retabulate,
+};
