@@ -87,17 +87,27 @@ const ph_op ph_mean_pool_op = {
 const ph_op ph_mean_unpool_op = {
     .name = "mean_unpool", .kind = PH_LINEAR, POOLING, .transpose = mean_transpose};
 
+static ph_value *run_winners(ph_call *call) {
+    const ph_pool_attributes *attributes = call->attributes;
+    const ph_slide *axes = attributes->windows.axes;
+    phot_dtype dtype = call->in[X]->view.dtype == PHOT_F32 ? PHOT_I32 : PHOT_I64;
+    if (dtype == PHOT_I32 &&
+        (double)axes[1].length * (double)axes[2].length * (double)axes[3].length > INT32_MAX)
+        return ph_refuse(call, PHOT_ERROR_SHAPE, "a sample must have fewer than 2^31 pixels");
+    phot_shape shape = pooled_shape(attributes);
+    return ph_array_new(call->site, dtype, &shape);
+}
+
+const ph_op ph_pool_winners_op = {.name = "max_pool_winners",
+                                  .kind = PH_CONSTANT,
+                                  .attributes_size = sizeof(ph_pool_attributes),
+                                  .run = run_winners};
+
 static phot_tensor max_pool(phot_tensor x, const ph_pool_attributes *attributes) {
     const ph_value *value = ph_value_of(x, "pool");
     if (!value || !value->tracked)
         return ph_apply(&ph_max_pool_op, attributes, &x, 1);
-    const ph_slide *axes = attributes->windows.axes;
-    phot_dtype dtype = value->view.dtype == PHOT_F32 ? PHOT_I32 : PHOT_I64;
-    if (dtype == PHOT_I32 && axes[1].length * axes[2].length * axes[3].length > INT32_MAX)
-        phot_fail(x.ctx, PHOT_ERROR_SHAPE, "pool: a sample of %s has 2^31 pixels or more",
-                  ph_describe(value).text);
-    phot_shape shape = pooled_shape(attributes);
-    phot_tensor winners = ph_handle(x.ctx, ph_array_new(value->site, dtype, &shape));
+    phot_tensor winners = ph_apply(&ph_pool_winners_op, attributes, &x, 1);
     return ph_apply(&ph_max_pool_op, attributes, (phot_tensor[]){x, winners}, 2);
 }
 

@@ -27,9 +27,10 @@ extern const ph_op ph_conv_ops[PH_CONV_PARTS];
 extern const ph_op ph_fused_conv_op;
 /*
  * Attributes: ph_pool_attributes. If x is being differentiated, max_pool has a second operand: a
- * fresh array that it fills with its winners, so that the tape keeps those instead of x.
+ * fresh array that it fills with its winners, so that the tape keeps those instead of x. That array
+ * comes from an op of x, so that a tracing tape sees what it depends on.
  */
-extern const ph_op ph_max_pool_op, ph_mean_pool_op, ph_mean_unpool_op;
+extern const ph_op ph_max_pool_op, ph_pool_winners_op, ph_mean_pool_op, ph_mean_unpool_op;
 
 /* What a caller asked of the windows. Each function below sets the error if it returns false. */
 typedef struct ph_window_request {

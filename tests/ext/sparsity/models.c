@@ -188,7 +188,7 @@ Test(models, a_function_that_takes_a_gradient_itself) {
 
     /* Elsewhere the pooling has other winners, and the global pattern must still hold. */
     phot_tensor pattern = as_dense(phot_jacobian_pattern(forces, at, &net), NULL);
-    for (int i = 0; i < 0; i++) {
+    for (int i = 0; i < 10; i++) {
         phot_tensor jacobian = phot_jacobian(forces, random_input(&rng, phot_shape_of(at)), &net);
         expect_equal(phot_mul(jacobian, pattern), jacobian);
     }
