@@ -25,7 +25,7 @@ static bool grow_table(phot_context *ctx) {
         return false;
     ctx->paths = table;
     ctx->path_buckets = count;
-    for (size_t i = 0; i < old_count; i++) {
+    for (size_t i = 0; old && i < old_count; i++) {
         for (ph_path *path = old[i], *next; path; path = next) {
             next = path->next;
             insert(ctx, path);

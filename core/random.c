@@ -13,7 +13,7 @@ static phot_tensor draw(phot_context *ctx, ph_site *site, ph_random_args args, p
     if (site && args.distribution != PH_INTEGERS && !ph_is_float(args.dtype))
         phot_fail(ctx, PHOT_ERROR_DTYPE, "random floats cannot be %s; use phot_randint",
                   phot_dtype_name(args.dtype));
-    ph_value *out = ph_failed(ctx) ? NULL : ph_array_new(site, args.dtype, &shape);
+    ph_value *out = !site || ph_failed(ctx) ? NULL : ph_array_new(site, args.dtype, &shape);
     if (out) {
         args.count = ph_shape_count(&shape);
         args.out = out->view.data;

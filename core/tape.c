@@ -174,7 +174,7 @@ bool ph_tape_record(ph_tape *tape, ph_tape_mode mode, phot_tensor (*f)(phot_tens
         phot_fail(ctx, PHOT_ERROR_ARGUMENT, "the function to differentiate is NULL");
     if (input && ctx->depth == PH_MAX_LEVELS)
         phot_fail(ctx, PHOT_ERROR_ARGUMENT, "derivatives nest at most %d deep", PH_MAX_LEVELS);
-    if (!f || ph_failed(ctx))
+    if (!input || !f || ph_failed(ctx))
         return false;
 
     tape->level = ctx->depth++;

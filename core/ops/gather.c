@@ -26,7 +26,7 @@ const ph_op ph_to_index_op = {.name = "to_index",
                               .run = run_to_index};
 
 phot_tensor ph_to_index(phot_tensor indices, int64_t limit, bool wrap, const char *who) {
-    if (!ph_array_of(indices, who))
+    if (!ph_array_of(indices, who) || !ph_check_shape(indices.ctx, &PHOT_SHAPE(limit), PHOT_I64))
         return ph_inert(indices.ctx);
     return ph_apply(&ph_to_index_op, &(to_index_attributes){limit, wrap, who}, &indices, 1);
 }
@@ -144,9 +144,8 @@ phot_tensor phot_gather(phot_tensor x, int axis, phot_tensor indices) {
 }
 
 phot_tensor phot_scatter_add(phot_tensor values, int axis, phot_tensor indices, int64_t length) {
-    phot_context *ctx = values.ctx;
+    phot_context *ctx = values.ctx ? values.ctx : indices.ctx;
     ph_resolve_axis(ctx, &axis, phot_rank(values) - phot_rank(indices) + 1, "scatter_add");
-    ph_check_shape(ctx, &PHOT_SHAPE(length), PHOT_I64);
     phot_scope scope = phot_scope_begin(ctx);
     indices = checked_indices(indices, length, "scatter_add");
     return phot_scope_return(scope, ph_scatter_add(values, axis, indices, length));
