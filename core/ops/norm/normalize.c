@@ -111,6 +111,20 @@ static ph_value *run_normalize(ph_call *call) {
     return ph_keep_if(PH_LAUNCH(call->site, norm->normalize, &args, "normalize"), y);
 }
 
+/* Whether only the sweep and this call hold g, so that x's gradient may take its memory. */
+static bool is_spent(const ph_value *g) {
+    return g->holds <= 2 && g->notes == 0 && g->buffer->refs == 1 &&
+           g->buffer->size_class != PH_BORROWED;
+}
+
+static ph_value *new_gradient(const ph_call *call, int operand, ph_value *g) {
+    const phot_shape *shape = &call->in[operand]->view.shape;
+    if (is_empty(call))
+        return ph_array_filled(call->site, g->view.dtype, shape, 0);
+    return operand == X && is_spent(g) ? ph_hold(g)
+                                       : ph_array_new(call->site, g->view.dtype, shape);
+}
+
 static void normalize_backward(const ph_call *call, ph_value *y, ph_value *g,
                                ph_value **gradients) {
     const attributes *self = call->attributes;
@@ -119,9 +133,7 @@ static void normalize_backward(const ph_call *call, ph_value *y, ph_value *g,
         int i = self->operand[role];
         if ((role != X && i == 0) || !(call->tracked & PH_INPUT(i)))
             continue;
-        const phot_shape *shape = &call->in[i]->view.shape;
-        gradients[i] = is_empty(call) ? ph_array_filled(call->site, y->view.dtype, shape, 0)
-                                      : ph_array_new(call->site, y->view.dtype, shape);
+        gradients[i] = new_gradient(call, i, g);
         if (!gradients[i])
             return;
         data[role] = gradients[i]->view.data;

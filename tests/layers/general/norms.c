@@ -1,4 +1,6 @@
 /* The norms on hard numbers, and their kernels at sizes that take every path. */
+#include <stdlib.h>
+
 #include "tests/layers/general/model.h"
 
 CONTEXT_SUITE(norms);
@@ -28,6 +30,16 @@ Test(norms, keep_their_digits_beside_a_large_mean) {
         for (size_t i = 0; i < 4; i++)
             expect_values(results[i], 1e-5, -1.22474, 0, 1.22474);
     }
+}
+
+Test(norms, keep_them_in_the_emulated_cuda_kernels_too) {
+    cr_assert_eq(setenv("PHOT_CUDA_MODULE", PHOT_BINARY_DIR "/bin/tests/cuda_emulation.so", 1), 0);
+    phot_tensor row = phot_to(F32(PHOT_SHAPE(3), 20000, 20002, 20004), PHOT_CUDA(0));
+    phot_tensor y = phot_normalize_layer(row, PHOT_NONE, PHOT_NONE, 1e-5, PHOT_IDENTITY);
+    expect_values(y, 1e-5, -1.22474, 0, 1.22474);
+    phot_tensor column = phot_unsqueeze(phot_broadcast(row, PHOT_SHAPE(50, 3)), -1);
+    y = phot_normalize_batch(column, PHOT_NONE, PHOT_NONE, 1e-5, PHOT_IDENTITY, NULL);
+    expect_values(phot_select(y, 0, -1), 1e-5, -1.22474, 0, 1.22474);
 }
 
 Test(norms, give_zeros_for_equal_values) {
@@ -177,4 +189,31 @@ Test(norms, kernels_agree_with_the_expansion_across_blocks_and_threads) {
     expect_fused_as_expanded(phot_layer_norm(ctx), PHOT_SHAPE(19, 2091), true);
     expect_fused_as_expanded(phot_rms_norm(ctx, .activation = PHOT_GELU), PHOT_SHAPE(301, 96),
                              true);
+}
+
+static phot_tensor no_value(phot_tensor y, void *user) {
+    (void)user;
+    return phot_zeros(ctx, PHOT_SCALAR, .like = y);
+}
+
+static phot_tensor own_array(phot_tensor y, phot_tensor loss, phot_tensor u, void *array) {
+    (void)loss, (void)u;
+    return phot_borrow(ctx, array, PHOT_F32, phot_shape_of(y));
+}
+
+static phot_tensor ending_in_own_array(phot_tensor x, void *array) {
+    static const phot_custom_op op = {sizeof op, "own array", no_value, own_array, NULL};
+    return phot_apply_op(&op, phot_normalize_layer(x, PHOT_NONE, PHOT_NONE, 0, PHOT_IDENTITY),
+                         array);
+}
+
+Test(norms, overwrite_no_gradient_that_is_still_in_use) {
+    phot_layer *both =
+        phot_branch(ctx, .merge = PHOT_MERGE_ADD,
+                    .layers = PHOT_LAYERS(phot_batch_norm(ctx), phot_layer_norm(ctx)));
+    expect_fused_as_expanded(phot_residual(ctx, both), PHOT_SHAPE(9, 11), true);
+
+    float gradient[] = {1, 2, 4};
+    phot_grad(ending_in_own_array, noise(PHOT_SHAPE(3)), gradient);
+    cr_expect(gradient[0] == 1 && gradient[1] == 2 && gradient[2] == 4);
 }
