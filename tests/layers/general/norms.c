@@ -202,7 +202,8 @@ static phot_tensor own_array(phot_tensor y, phot_tensor loss, phot_tensor u, voi
 }
 
 static phot_tensor ending_in_own_array(phot_tensor x, void *array) {
-    static const phot_custom_op op = {sizeof op, "own array", no_value, own_array, NULL};
+    static const phot_custom_op op = {
+        .size = sizeof op, .name = "own array", .forward = no_value, .vjp = own_array};
     return phot_apply_op(&op, phot_normalize_layer(x, PHOT_NONE, PHOT_NONE, 0, PHOT_IDENTITY),
                          array);
 }
