@@ -88,11 +88,15 @@ phot_status flush(Gpu &gpu);
  */
 template <class Work> phot_status defer(Gpu &gpu, Work work) {
     static_assert(__is_trivially_copyable(Work) && alignof(Work) <= alignof(int64_t));
+    /* Outside a union, GCC 12 clears the wrong bytes for padding that follows a long array. */
+    union {
+        Work work;
+    } copy = {work};
 #if __has_builtin(__builtin_clear_padding)
-    __builtin_clear_padding(&work); /* or equal work might not compare equal */
+    __builtin_clear_padding(&copy); /* or equal work might not compare equal */
 #endif
     Command command = [](Gpu &on, void *closure) { return (*static_cast<Work *>(closure))(on); };
-    return enqueue(gpu, command, &work, sizeof work);
+    return enqueue(gpu, command, &copy, sizeof copy);
 }
 
 __host__ __device__ constexpr int64_t least(int64_t a, int64_t b) {
