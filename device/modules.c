@@ -23,8 +23,7 @@ static bool find_near(const char *file, const char *name, char path[PATH_MAX]) {
     return false;
 }
 
-/* Near the library if that is shared, or else near the program. */
-static bool find_module(const char *name, char path[PATH_MAX]) {
+bool ph_find_module(const char *name, char path[PATH_MAX]) {
     static const char in_library = 0;
     Dl_info library;
     return (dladdr(&in_library, &library) && strstr(library.dli_fname, ".so") &&
@@ -41,7 +40,7 @@ static void *load_cuda(char *reason, size_t capacity) {
             snprintf(reason, capacity, "there is no NVIDIA driver (libcuda.so.1 does not load)");
             return NULL;
         }
-        path = find_module(PH_CUDA_MODULE_FILE, found) ? found : PH_CUDA_MODULE_FILE;
+        path = ph_find_module(PH_CUDA_MODULE_FILE, found) ? found : PH_CUDA_MODULE_FILE;
     }
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)

@@ -2,7 +2,12 @@
 #ifndef PH_DEVICE_MODULES_H
 #define PH_DEVICE_MODULES_H
 
+#include <limits.h>
+
 #include "device/device.h"
+
+/* Looks for a module near the library if that is shared, or else near the program. */
+bool ph_find_module(const char *name, char path[PATH_MAX]);
 
 /* Opens the GPU of that number, or says why not. PHOT_ERROR_DEVICE means that it is unusable. */
 phot_status ph_cuda_open(int index, ph_device **device, char *reason, size_t capacity);
