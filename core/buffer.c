@@ -68,8 +68,12 @@ void ph_buffer_release(ph_buffer *buffer) {
         ph_free(site->ctx, buffer, sizeof *buffer);
         return;
     }
-    buffer->next = site->cache[buffer->size_class];
-    site->cache[buffer->size_class] = buffer;
+    /* A GPU replays a step only at the same addresses, so its lists are sorted, not stacks. */
+    ph_buffer **link = &site->cache[buffer->size_class];
+    while (site->id != PHOT_CPU && *link && (uintptr_t)(*link)->data < (uintptr_t)buffer->data)
+        link = &(*link)->next;
+    buffer->next = *link;
+    *link = buffer;
 }
 
 void ph_buffers_trim(ph_site *site) {

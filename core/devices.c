@@ -112,3 +112,9 @@ void phot_wait(phot_context *ctx) {
             ph_device_ok(ctx, device, device->backend->wait(device), ph_device_name(i).text);
     }
 }
+
+void phot_set_tf32(phot_context *ctx, phot_device device, bool on) {
+    ph_site *site = ph_site_of(ctx, device);
+    if (site)
+        site->device->tf32 = on;
+}

@@ -1,4 +1,7 @@
-/* Batches from tensors: shuffled rows, gathered where the data is and then moved to the device. */
+/*
+ * Batches from tensors: shuffled rows, gathered where the data is and then moved to the device. A
+ * data set that is small for its GPU is copied there once, and from then on only row numbers move.
+ */
 #include <inttypes.h>
 
 #include <phot/loader.h>
@@ -10,7 +13,10 @@
 struct phot_loader {
     ph_object object;
     phot_loader_options options;
-    ph_value *data; /* the tuple (x, y) */
+    ph_value *data;     /* the tuple (x, y) */
+    ph_value *resident; /* its copy on the GPU, or NULL */
+    uint64_t resident_writes;
+    bool considered_copy;
     int64_t rows;
     phot_position position;
     ph_value *order; /* the rows, shuffled for `order_epoch`; on the host */
@@ -28,6 +34,7 @@ static void destroy_loader(void *object) {
     phot_loader *self = object;
     ph_belongings_release(self->object.ctx, &self->batch);
     ph_release(self->order);
+    ph_release(self->resident);
     ph_release(self->data);
 }
 
@@ -113,9 +120,53 @@ static void shuffle(phot_loader *self) {
     self->order_epoch = self->position.epoch;
 }
 
+/* What the arrays of a data set have in common. */
+typedef struct survey {
+    double host_bytes;
+    uint64_t writes; /* in place, to all of them together */
+    bool must_stay;  /* a copy could go stale unseen, or would be larger than its original */
+    bool on_gpu;
+} survey;
+
+static void add_to_survey(survey *found, const ph_value *value) {
+    for (int64_t i = 0; value && i < value->part_count; i++)
+        add_to_survey(found, value->parts[i]);
+    if (!value || value->kind != PH_ARRAY)
+        return;
+    const ph_buffer *buffer = value->buffer;
+    const ph_view *view = &value->view;
+    found->writes += buffer->version;
+    found->must_stay |= (buffer->size_class == PH_BORROWED && !buffer->mapped_bytes) ||
+                        value->tracked || !ph_is_contiguous(view);
+    if (value->site->id == PHOT_CPU)
+        found->host_bytes +=
+            (double)ph_shape_count(&view->shape) * (double)ph_dtype_size(view->dtype);
+    else
+        found->on_gpu = true;
+}
+
+/* Keeps a copy that takes at most a quarter of the GPU's room, until the data is written to. */
+static void update_resident(phot_loader *self, const survey *found) {
+    phot_context *ctx = self->object.ctx;
+    ph_device *gpu = ctx->sites[self->options.device]->device;
+    if (self->resident && (found->writes != self->resident_writes || found->must_stay)) {
+        ph_release(self->resident);
+        self->resident = NULL;
+    }
+    if (self->considered_copy)
+        return;
+    self->considered_copy = true;
+    if (found->must_stay || 4 * found->host_bytes > (double)gpu->backend->room(gpu))
+        return;
+    self->resident =
+        ph_hold(ph_value_of(phot_to(ph_share(ctx, self->data), self->options.device), "loader"));
+    self->resident_writes = found->writes;
+}
+
 typedef struct selection {
     int64_t start, stop;
-    phot_tensor rows; /* or PHOT_NONE for those from start to stop */
+    phot_tensor rows;     /* on the host, or PHOT_NONE for those from start to stop */
+    phot_tensor gpu_rows; /* the same on the batches' GPU, or PHOT_NONE if no data is there */
 } selection;
 
 /* A gather would first copy all of a strided array, which may be a file larger than memory. */
@@ -135,6 +186,9 @@ static phot_tensor select_rows(phot_tensor x, void *user) {
     if (value && value->kind == PH_ONEHOT)
         return ph_onehot_of(select_rows(ph_onehot_indices(value), user), ph_onehot_classes(value),
                             false);
+    if (value && value->kind == PH_ARRAY && !phot_is_none(chosen->gpu_rows) &&
+        value->site->id == phot_device_of(chosen->gpu_rows) && ph_is_contiguous(&value->view))
+        return ph_gather(x, 0, chosen->gpu_rows);
     if (phot_is_none(chosen->rows))
         return phot_slice(x, 0, chosen->start, chosen->stop, 1);
     if (!ph_array_of(x, "loader") || !ph_is_contiguous(&value->view))
@@ -142,19 +196,36 @@ static phot_tensor select_rows(phot_tensor x, void *user) {
     return ph_gather(x, 0, phot_to(chosen->rows, value->site->id));
 }
 
+/* Rows in order are gathered too: a slice has a new address each step, which no graph can replay.
+ */
+static void prepare_gpu(phot_loader *self, selection *chosen) {
+    survey found = {0};
+    add_to_survey(&found, self->data);
+    update_resident(self, &found);
+    if (!self->resident && !found.on_gpu)
+        return;
+    phot_tensor rows = !phot_is_none(chosen->rows)
+                           ? chosen->rows
+                           : phot_arange(self->object.ctx, (double)chosen->start,
+                                         (double)chosen->stop, 1, .dtype = PHOT_I64);
+    chosen->gpu_rows = phot_to(rows, self->options.device);
+}
+
 static phot_batch make_batch(phot_loader *self) {
     phot_context *ctx = self->object.ctx;
     const phot_loader_options *options = &self->options;
     int64_t start = self->position.batch * options->batch_size, left = self->rows - start;
     selection chosen = {start, start + (left < options->batch_size ? left : options->batch_size),
-                        PHOT_NONE};
+                        PHOT_NONE, PHOT_NONE};
     if (options->shuffle) {
         if (self->order_epoch != self->position.epoch)
             shuffle(self);
         chosen.rows = phot_slice(ph_share(ctx, self->order), 0, chosen.start, chosen.stop, 1);
     }
-    phot_tensor pair =
-        phot_to(ph_map_members(ph_share(ctx, self->data), select_rows, &chosen), options->device);
+    if (options->device != PHOT_CPU)
+        prepare_gpu(self, &chosen);
+    phot_tensor data = ph_share(ctx, self->resident ? self->resident : self->data);
+    phot_tensor pair = phot_to(ph_map_members(data, select_rows, &chosen), options->device);
     phot_batch batch = {phot_member(pair, 0), phot_member(pair, 1)};
     return options->transform && !ph_failed(ctx) ? options->transform(batch, options->user) : batch;
 }

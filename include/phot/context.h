@@ -97,6 +97,12 @@ void phot_set_threads(phot_context *ctx, int count);
 /** Overrides the choice of CPU kernels with "avx512", "avx2" or "portable". */
 void phot_set_kernels(phot_context *ctx, const char *name);
 
+/**
+ * Lets a GPU round the f32 operands of matrix products and convolutions to TensorFloat-32, which
+ * keeps about three digits. It is off unless PHOT_TF32 is 1, and does nothing on the CPU.
+ */
+void phot_set_tf32(phot_context *ctx, phot_device device, bool on);
+
 PHOT_END_DECLS
 
 #endif

@@ -30,7 +30,8 @@ void phot_loader_defaults(phot_loader_options *options, size_t size);
 
 /**
  * A loader over the rows of x and y, which it keeps alive without copying. Each is a tensor, a
- * one-hot or a tuple, and y may be PHOT_NONE. In C the options are trailing arguments.
+ * one-hot or a tuple, and y may be PHOT_NONE. In C the options are trailing arguments. For batches
+ * on a GPU, data that is not borrowed is mirrored there if it fits in a quarter of the free memory.
  */
 phot_loader *phot_loader_new(phot_tensor x, phot_tensor y, const phot_loader_options *options);
 
