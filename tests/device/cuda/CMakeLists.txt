@@ -1,10 +1,24 @@
-file(GLOB checks CONFIGURE_DEPENDS checks/*.c)
-add_executable(phot-gpu-check ${checks})
+add_library(gpu_checks OBJECT checks/common.c checks/kernels.c checks/training.c)
+phot_use_internals(gpu_checks)
+add_executable(phot-gpu-check checks/main.c)
 phot_use_internals(phot-gpu-check)
-target_link_libraries(phot-gpu-check PRIVATE op_harness phot)
+target_link_libraries(phot-gpu-check PRIVATE gpu_checks op_harness phot)
 
 add_subdirectory(emulation)
-add_dependencies(phot-gpu-check cuda_emulation)
 add_test(NAME cuda_emulated_checks COMMAND phot-gpu-check cuda)
 set_tests_properties(cuda_emulated_checks PROPERTIES TIMEOUT 600
     ENVIRONMENT "${PHOT_TEST_ENVIRONMENT};PHOT_CUDA_MODULE=$<TARGET_FILE:cuda_emulation>")
+
+add_library(stale_module MODULE stale_module.c)
+phot_use_internals(stale_module)
+set_target_properties(stale_module PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+
+phot_add_tests(cuda_emulated SOURCES test_emulated.c LIBRARIES gpu_checks ${CMAKE_DL_LIBS})
+target_compile_definitions(test_cuda_emulated PRIVATE
+    EMULATED_MODULE="$<TARGET_FILE:cuda_emulation>" STALE_MODULE="$<TARGET_FILE:stale_module>")
+if(TARGET phot_cuda)
+    target_compile_definitions(test_cuda_emulated PRIVATE REAL_MODULE="$<TARGET_FILE:phot_cuda>")
+    add_dependencies(test_cuda_emulated phot_cuda)
+endif()
+add_dependencies(phot-gpu-check cuda_emulation)
+add_dependencies(test_cuda_emulated cuda_emulation stale_module)

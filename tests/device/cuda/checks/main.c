@@ -1,97 +1,86 @@
 /* phot-gpu-check DEVICE [WORD]: runs every check, or those with the word in their name. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "core/buffer.h"
-#include "device/norm.h"
-#include "device/sequence.h"
-#include "device/spatial.h"
-#include "device/update.h"
 #include "tests/device/cuda/checks/checks.h"
 #include "tests/support/op_cases.h"
 
+/* Shared with the process that runs the checks, which may not live to tell. */
 typedef struct session {
-    phot_context *ctx;
     const char *device, *word;
-    int passed, failed;
+    size_t begun, position; /* among all the checks: how many have begun, and which is at hand */
+    char name[256];         /* of the one that is running, or "" */
+    int passed;
 } session;
 
-static const char missing[] = "this entry has no CUDA kernel";
-
-static phot_status refuse(ph_device *device, const void *args) {
-    (void)args;
-    snprintf(device->detail, sizeof device->detail, "%s", missing);
-    return PHOT_ERROR_DEVICE;
-}
-
-typedef phot_status entry(ph_device *, const void *);
-
-static const void *filled(entry **copy, const void *family, size_t bytes) {
-    memcpy(copy, family, bytes);
-    for (size_t i = 0; i < bytes / sizeof *copy; i++)
-        copy[i] = copy[i] ? copy[i] : refuse;
-    return copy;
-}
-
-/* Makes a family's entry that is NULL an error, instead of a crash. */
-static void guard_families(ph_device *device) {
-    static ph_backend backend;
-    static entry *entries[4][32];
-    if (device->backend == &backend)
+static void run(session *self, phot_context *ctx, const char *group, const gpu_check *check,
+                const op_case *op) {
+    if (self->position++ < self->begun)
         return;
-    backend = *device->backend;
-    backend.spatial = filled(entries[0], backend.spatial, sizeof *backend.spatial);
-    backend.norm = filled(entries[1], backend.norm, sizeof *backend.norm);
-    backend.sequence = filled(entries[2], backend.sequence, sizeof *backend.sequence);
-    backend.update = filled(entries[3], backend.update, sizeof *backend.update);
-    device->backend = &backend;
-}
-
-/* A failure may have left the device in any state, so the next check gets a new context. */
-static void run(session *self, const char *group, const gpu_check *check) {
-    char name[256];
-    snprintf(name, sizeof name, "%s/%s", group, check->name);
-    if (!strstr(name, self->word))
-        return;
-    phot_scope scope = phot_scope_begin(self->ctx);
-    phot_device gpu = phot_find_device(self->ctx, self->device);
-    if (!phot_error(self->ctx)) {
-        guard_families(self->ctx->sites[gpu]->device);
-        check->run(self->ctx, gpu, check->data);
-    }
-    phot_wait(self->ctx);
-    phot_scope_end(scope);
-    if (!phot_error(self->ctx)) {
+    self->begun++;
+    snprintf(self->name, sizeof self->name, "%s/%s", group, op ? op->name : check->name);
+    if (strstr(self->name, self->word)) {
+        phot_scope scope = phot_scope_begin(ctx);
+        phot_device gpu = phot_find_device(ctx, self->device);
+        if (op)
+            op_case_check(ctx, op, gpu);
+        else
+            check->run(ctx, gpu);
+        phot_scope_end(scope);
+        if (phot_report(ctx, stdout))
+            return;
         self->passed++;
-        return;
     }
-    bool skipped = strstr(phot_error_message(self->ctx), missing) != NULL;
-    self->failed += !skipped;
-    printf("%s %s: %s\n", skipped ? "skipped" : "FAILED", name, phot_error_message(self->ctx));
-    fflush(stdout);
-    phot_close(self->ctx);
-    self->ctx = phot_open();
+    self->name[0] = '\0';
 }
 
-static void check_op(phot_context *ctx, phot_device gpu, const void *op) {
-    op_case_check(ctx, op, gpu);
+/* Runs the checks that have not yet begun, until one fails. */
+static int run_rest(session *self) {
+    phot_context *ctx = phot_open();
+    phot_find_device(ctx, self->device);
+    phot_report(ctx, stdout);
+    self->position = 0;
+    for (size_t i = 0; op_case_at(i) && !phot_error(ctx); i++)
+        run(self, ctx, "ops", NULL, op_case_at(i));
+    for (const gpu_check *check = kernel_checks; check->name && !phot_error(ctx); check++)
+        run(self, ctx, "kernels", check, NULL);
+    for (const gpu_check *check = training_checks; check->name && !phot_error(ctx); check++)
+        run(self, ctx, "training", check, NULL);
+    int failed = phot_error(ctx) != PHOT_OK;
+    phot_print_devices(ctx, stdout);
+    phot_close(ctx);
+    return failed;
 }
 
+/* A kernel that traps spoils CUDA for its whole process, so each failure is followed by a new one.
+ */
 int main(int argc, char **argv) {
     if (argc < 2 || argc > 3) {
         fputs("usage: phot-gpu-check DEVICE [WORD]\n", stderr);
         return 2;
     }
-    session self = {phot_open(), argv[1], argc > 2 ? argv[2] : "", 0, 0};
-    phot_find_device(self.ctx, self.device);
-    if (phot_report(self.ctx, stderr)) {
-        phot_close(self.ctx);
+    session *self =
+        mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (self == MAP_FAILED)
         return 1;
-    }
-    for (size_t i = 0; op_case_at(i); i++)
-        run(&self, "ops", &(gpu_check){op_case_at(i)->name, check_op, op_case_at(i)});
-    phot_print_devices(self.ctx, stdout);
-    phot_close(self.ctx);
-    printf("%d checks passed and %d failed on %s\n", self.passed, self.failed, self.device);
-    return self.failed > 0 || self.passed == 0;
+    *self = (session){.device = argv[1], .word = argc > 2 ? argv[2] : ""};
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    int failures = 0;
+    do {
+        self->name[0] = '\0';
+        pid_t child = fork();
+        if (child == 0)
+            return run_rest(self);
+        int status = 1;
+        if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
+            break;
+        failures++;
+        printf("FAILED %s%s\n", self->name[0] ? self->name : "to open or close the device",
+               child > 0 && WIFSIGNALED(status) ? ", by a crash" : "");
+    } while (self->name[0]);
+    printf("%d passed and %d failed on %s\n", self->passed, failures, self->device);
+    return failures > 0 || self->passed == 0;
 }

@@ -1,0 +1,245 @@
+/* What only the emulation can show: counts of transfers and launches, and libraries that refuse. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/tensor.h"
+#include "tests/device/cuda/checks/checks.h"
+#include "tests/device/cuda/emulation/emulation.h"
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+static const phot_device gpu = PHOT_CUDA(0);
+static ph_emulation *emulation;
+
+static void set_up(void) {
+    cr_assert_eq(setenv("PHOT_CUDA_MODULE", EMULATED_MODULE, 1), 0);
+    void *module = dlopen(EMULATED_MODULE, RTLD_NOW);
+    cr_assert_not_null(module, "%s", dlerror());
+    emulation = dlsym(module, PH_EMULATION_SYMBOL);
+    open_context();
+}
+
+static void tear_down(void) {
+    close_context();
+    if (emulation->live_objects != 0)
+        abort(); /* an assertion here would not fail the test */
+}
+
+TestSuite(emulated, .init = set_up, .fini = tear_down);
+
+static void run_check(const gpu_check *list, const char *name) {
+    while (strcmp(list->name, name) != 0)
+        list++;
+    list->run(ctx, gpu);
+    expect_ok();
+}
+
+/* Four epochs of four steps, once warm. */
+static ph_emulation_counts count_steps(bool streams, bool fetches) {
+    onehot_run run = start_onehot(ctx, gpu, streams);
+    train_epochs(&run, 4);
+    emulation->counts = (ph_emulation_counts){0};
+    for (int epoch = 0; epoch < 4; epoch++)
+        for (phot_batch batch; phot_next(run.data, &batch);)
+            fetches ? (void)phot_item(phot_train_step(run.trainer, batch))
+                    : (void)phot_train_step(run.trainer, batch);
+    expect_ok();
+    return emulation->counts;
+}
+
+Test(emulated, a_step_moves_only_its_batch_and_its_loss) {
+    ph_emulation_counts counts = count_steps(true, true);
+    cr_assert_eq(counts.uploads, 16L * 2);
+    cr_assert_eq(counts.uploaded_bytes, 16L * 32 * (8 + 4 * 4));
+    cr_assert_eq(counts.downloads, 16);
+    cr_assert_eq(counts.downloaded_bytes, 16L * 4);
+    cr_assert_eq(counts.synchronisations, 16);
+    cr_assert_eq(counts.allocations, 0);
+}
+
+Test(emulated, a_warm_step_is_one_upload_and_one_graph) {
+    ph_emulation_counts counts = count_steps(false, false);
+    cr_assert_eq(counts.uploads, 16);
+    cr_assert_eq(counts.uploaded_bytes, 16L * 32 * 8);
+    cr_assert_eq(counts.graph_launches, 16);
+    cr_assert_eq(counts.launches + counts.downloads + counts.synchronisations + counts.allocations,
+                 0);
+}
+
+Test(emulated, graphs_change_no_bit) {
+    phot_tensor results[3];
+    for (int i = 0; i < 3; i++) {
+        emulation->counts.graph_launches = 0;
+        emulation->refuse_captures = i == 1;
+        if (i == 2)
+            cr_assert_eq(setenv("PHOT_CUDA_GRAPHS", "0", 1), 0);
+        onehot_run run = start_onehot(ctx, PHOT_CUDA(i / 2), false);
+        train_epochs(&run, 4);
+        results[i] = snapshot(&run);
+        cr_assert_eq(emulation->counts.graph_launches > 0, i == 0);
+        expect_equal(results[i], results[0]);
+        phot_trim(ctx);
+    }
+}
+
+Test(emulated, work_that_differs_in_a_scalar_is_not_replayed) {
+    phot_tensor x = phot_to(F32(PHOT_SHAPE(1), 2), gpu);
+    for (int i = 0; i < 12; i++) {
+        phot_scope scope = phot_scope_begin(ctx);
+        double factor = i == 9 ? 5 : 3;
+        cr_assert_eq(phot_item(phot_neg(phot_mul(phot_square(x), factor))), -4 * factor);
+        phot_scope_end(scope);
+    }
+    cr_assert_gt(emulation->counts.graph_launches, 0);
+}
+
+Test(emulated, the_example_matches_the_cpu) {
+    double emulated = last_number_after(RUN_PROGRAM("examples/onehot"), "loss ");
+    onehot_run run = start_onehot(ctx, PHOT_CPU, false);
+    train_epochs(&run, 49);
+    double expected = train_epochs(&run, 1) / 4;
+    cr_assert_float_eq(emulated, expected, 1e-5);
+}
+
+Test(emulated, a_data_set_that_does_not_fit_is_streamed) {
+    phot_loader *loader = phot_loader_new(phot_ones(ctx, PHOT_SHAPE(1000, 100)), PHOT_NONE,
+                                          .batch_size = 10, .device = gpu);
+    emulation->memory_limit = emulation->memory_used + 1000000;
+    emulation->counts.uploaded_bytes = 0;
+    phot_batch batch;
+    cr_assert(phot_next(loader, &batch));
+    cr_assert_eq(emulation->counts.uploaded_bytes, 10L * 100 * 4);
+}
+
+Test(emulated, a_step_that_runs_out_of_memory_changes_nothing) {
+    onehot_run run = start_onehot(ctx, gpu, false);
+    phot_batch batch;
+    cr_assert(phot_next(run.data, &batch));
+    phot_tensor before = snapshot(&run);
+    phot_trim(ctx);
+    size_t start = emulation->memory_used, spare = 0;
+    for (;; spare += 256) {
+        emulation->memory_limit = start + spare;
+        phot_train_step(run.trainer, batch);
+        emulation->memory_limit = (size_t)1 << 30;
+        if (phot_error(ctx) == PHOT_OK)
+            break;
+        expect_error(PHOT_ERROR_MEMORY, "out of memory");
+        expect_equal(snapshot(&run), before);
+        start = emulation->memory_used < start ? emulation->memory_used : start;
+        spare = emulation->memory_used - start > spare ? spare : spare + spare / 8;
+    }
+    cr_assert_gt(spare, 0);
+    onehot_run expected = start_onehot(ctx, PHOT_CPU, false);
+    cr_assert(phot_next(expected.data, &batch));
+    phot_train_step(expected.trainer, batch);
+    expect_close(snapshot(&run), snapshot(&expected), 1e-6);
+}
+
+Test(emulated, a_gpu_that_is_full_says_so) {
+    emulation->memory_limit = 1000;
+    cr_assert_eq(phot_best_device(ctx), PHOT_CPU);
+    expect_ok();
+    phot_find_device(ctx, "cuda");
+    expect_error(PHOT_ERROR_DEVICE, "cuda:0", "out of memory");
+}
+
+Test(emulated, two_gpus) {
+    phot_tensor first = phot_to(F32(PHOT_SHAPE(2), 1, 2), gpu);
+    phot_tensor second = phot_square(phot_to(phot_neg(first), PHOT_CUDA(1)));
+    expect_values(phot_add(first, phot_to(second, gpu)), 0, 2, 6);
+    phot_add(first, second);
+    expect_error(PHOT_ERROR_DEVICE, "cuda:0", "cuda:1");
+    phot_find_device(ctx, "cuda:2");
+    expect_error(PHOT_ERROR_DEVICE, "cuda:2", "2 GPUs");
+}
+
+Test(emulated, a_checkpoint_resumes_on_the_other_device) {
+    char file[] = PHOT_BINARY_DIR "/moved-XXXXXX";
+    cr_assert_eq(close(mkstemp(file)), 0);
+    onehot_run unbroken = start_onehot(ctx, PHOT_CPU, false);
+    train_epochs(&unbroken, 3);
+    onehot_run run = start_onehot(ctx, gpu, false);
+    train_epochs(&run, 1);
+    for (int leg = 0; leg < 2; leg++) {
+        phot_device next = leg ? gpu : PHOT_CPU;
+        phot_save(ctx, file, .params = run.params, .position = phot_loader_position(run.data),
+                  .optimizer = phot_trainer_optimizer_state(run.trainer));
+        const phot_checkpoint *saved = phot_load(ctx, file);
+        run = start_onehot(ctx, next, false);
+        phot_tree_copy_into(run.params, phot_tree_to(saved->params, next));
+        phot_tree_copy_into(phot_trainer_optimizer_state(run.trainer),
+                            phot_tree_to(saved->optimizer, next));
+        phot_loader_seek(run.data, saved->position);
+        train_epochs(&run, 1);
+    }
+    unlink(file);
+    expect_close(snapshot(&run), snapshot(&unbroken), 1e-6);
+}
+
+static int64_t fused_products(const char *setting) {
+    cr_assert_eq(setenv("PHOT_CUDA_EPILOGUES", setting, 1), 0);
+    close_context();
+    open_context();
+    emulation->counts.lt_products = 0;
+    run_check(kernel_checks, "large dense layers");
+    return emulation->counts.lt_products;
+}
+
+Test(emulated, dense_layers_agree_with_and_without_epilogues) {
+    cr_assert_eq(fused_products("none"), 0);
+    int64_t forward = fused_products("forward");
+    cr_assert_gt(forward, 0);
+    cr_assert_gt(fused_products("both"), forward);
+    emulation->refuse_epilogues = true;
+    cr_assert_eq(fused_products("both"), 0);
+}
+
+Test(emulated, tf32_is_opt_in) {
+    phot_tensor x = phot_full(ctx, PHOT_SHAPE(1, 1), 1 + 0x1p-12, .device = gpu);
+    phot_tensor one = phot_ones(ctx, PHOT_SHAPE(1, 1), .device = gpu);
+    phot_tensor exact = phot_matmul(x, one);
+    phot_set_tf32(ctx, gpu, true);
+    cr_assert_eq(phot_item(phot_matmul(x, one)), 1);
+    cr_assert_eq(phot_item(exact), 1 + 0x1p-12);
+}
+
+Test(emulated, a_bad_setting_is_an_error_even_for_auto) {
+    cr_assert_eq(setenv("PHOT_TF32", "yes", 1), 0);
+    phot_best_device(ctx);
+    expect_error(PHOT_ERROR_ARGUMENT, "PHOT_TF32 is 'yes', not 0 or 1");
+}
+
+static void refuse_module(const char *file, const char *words) {
+    cr_assert_eq(setenv("PHOT_CUDA_MODULE", file, 1), 0);
+    cr_assert_eq(phot_find_device(ctx, "auto"), PHOT_CPU);
+    expect_ok();
+    phot_find_device(ctx, "cuda");
+    expect_error(PHOT_ERROR_DEVICE, "cannot use cuda:0", words);
+}
+
+Test(emulated, a_module_that_does_not_fit_says_why) {
+    refuse_module(PHOT_BINARY_DIR "/absent.so", "absent.so: cannot open");
+    refuse_module("libm.so.6", "not Phot's CUDA module");
+    refuse_module(STALE_MODULE, "built for Phot 0.0.0");
+}
+
+Test(emulated, without_a_driver_auto_is_the_cpu) {
+    if (dlopen("libcuda.so.1", RTLD_LAZY))
+        cr_skip_test("this machine has a driver");
+    refuse_module("", "no NVIDIA driver");
+#ifdef REAL_MODULE
+    refuse_module(REAL_MODULE, "CUDA driver");
+#endif
+}
+
+#ifndef __SANITIZE_ADDRESS__
+Test(emulated, the_host_cannot_read_device_memory, .signal = SIGSEGV) {
+    const ph_value *array = ph_array_of(phot_ones(ctx, PHOT_SCALAR, .device = gpu), "test");
+    phot_wait(ctx);
+    cr_log_error("read %g", *(volatile float *)array->view.data);
+}
+#endif
