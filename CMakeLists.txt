@@ -13,12 +13,19 @@ endif()
 
 include(cmake/Settings.cmake)
 
-add_library(phot)
-add_library(phot::phot ALIAS phot)
-target_include_directories(phot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(phot PUBLIC m)
+# Both libraries are made of the same objects. The tests need the static one's internal names.
+add_library(phot STATIC)
+add_library(phot_shared SHARED)
+add_library(phot::phot ALIAS phot_shared)
+set_target_properties(phot_shared PROPERTIES
+    OUTPUT_NAME phot EXPORT_NAME phot VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+foreach(library phot phot_shared)
+    target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${library} PUBLIC m)
+endforeach()
 
 phot_add_subdirectories(device core layers losses optim data ext)
+include(cmake/Install.cmake)
 if(PHOT_BUILD_EXAMPLES)
     phot_add_subdirectories(examples tests/bench)
 endif()

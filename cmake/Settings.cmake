@@ -43,8 +43,10 @@ function(phot_add_part name)
     add_library(phot_${name} OBJECT ${part_SOURCES})
     phot_use_internals(phot_${name})
     target_link_libraries(phot_${name} PRIVATE ${part_LIBRARIES})
-    target_sources(phot PRIVATE $<TARGET_OBJECTS:phot_${name}>)
-    target_link_libraries(phot PRIVATE ${part_LIBRARIES})
+    foreach(library phot phot_shared)
+        target_sources(${library} PRIVATE $<TARGET_OBJECTS:phot_${name}>)
+        target_link_libraries(${library} PRIVATE ${part_LIBRARIES})
+    endforeach()
 endfunction()
 
 # Adds those of the folders (or glob patterns) that have a CMakeLists.txt.

@@ -20,4 +20,4 @@ function(phot_add_tests name)
 endfunction()
 
 phot_add_subdirectories(support device device/* core core/* layers layers/* losses optim data data/*
-                        ext/* examples fuzz)
+                        ext/* examples fuzz install)
