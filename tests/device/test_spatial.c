@@ -153,18 +153,54 @@ static void check_activated(const setup *s, const problem *p, ph_conv_part resul
     }
 }
 
+static void check_products(const spatial_case *c, int variant) {
+    problem p = solve(c);
+    for (setup s = {0}; next_setup(&s);) {
+        check_activated(&s, &p, PH_FEATURES, (s.turn + variant) % 3);
+        check_activated(&s, &p, PH_IMAGE, (s.turn + variant) % 3);
+        check_weight(&s, &p);
+    }
+    for (int part = 0; part < PH_CONV_PARTS; part++) {
+        free(p.given[part]);
+        free(p.wanted[part]);
+    }
+}
+
 Test(spatial, each_part_of_a_convolution_follows_from_the_others) {
-    for (int64_t i = 0; i < COUNT_OF(cases); i++) {
-        problem p = solve(&cases[i]);
-        for (setup s = {0}; next_setup(&s);) {
-            check_activated(&s, &p, PH_FEATURES, (int)(s.turn + i) % 3);
-            check_activated(&s, &p, PH_IMAGE, (int)(s.turn + i) % 3);
-            check_weight(&s, &p);
-        }
-        for (int part = 0; part < PH_CONV_PARTS; part++) {
-            free(p.given[part]);
-            free(p.wanted[part]);
-        }
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        check_products(&cases[i], i);
+}
+
+static int64_t from_one_to(int64_t most) {
+    static unsigned short state[3] = {7, 8, 9};
+    return 1 + (int64_t)((double)most * erand48(state));
+}
+
+/* Half are plain 3 x 3 kernels, which have a method of their own. */
+static spatial_case random_case(void) {
+    bool plain = from_one_to(2) == 1;
+    int64_t rank = plain ? 2 : from_one_to(3), groups = plain ? 1 : (from_one_to(3) - 1) * 3;
+    spatial_case c = {.batch = from_one_to(3), .groups = groups ? groups : 1};
+    int64_t widest = plain ? 40 : from_one_to(12);
+    c.channels = c.groups * from_one_to(widest);
+    c.filters = c.groups * from_one_to(widest);
+    for (int64_t axis = 0; axis < rank; axis++) {
+        int64_t *a = c.axes[axis];
+        a[1] = plain ? 3 : from_one_to(5 - rank);
+        a[2] = plain ? 1 : from_one_to(from_one_to(3));
+        a[3] = plain ? 1 : from_one_to(from_one_to(3));
+        a[4] = from_one_to(4) - 1;
+        a[5] = from_one_to(4) - 1;
+        int64_t least = (a[1] - 1) * a[3] - a[4] - a[5];
+        a[0] = (least > 0 ? least : 0) + from_one_to(rank == 1 ? 300 : rank == 2 ? 18 : 4);
+    }
+    return c;
+}
+
+Test(spatial, random_geometries) {
+    for (int i = 0; i < 12; i++) {
+        spatial_case c = random_case();
+        check_products(&c, i);
     }
 }
 

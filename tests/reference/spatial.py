@@ -37,7 +37,13 @@ def case(name, function, x, **params):
         arrays[f"{name}.gradients.{key}"] = layout(value.grad)
 
 
-case("conv1d", lambda x, w, b: F.conv1d(x, w, b, 2, 3, 3).tanh(), (2, 3, 9), weight=(4, 3, 3), bias=(4,))
+case(
+    "conv1d",
+    lambda x, w, b: F.conv1d(x, w, b, 2, 3, 3).tanh(),
+    (2, 3, 9),
+    weight=(4, 3, 3),
+    bias=(4,),
+)
 case(
     "conv2d_uneven",
     lambda x, w, b: F.gelu(F.conv2d(F.pad(x, (0, 2, 1, 0)), w, b, (2, 1), 0, (1, 2), 2)),
@@ -53,8 +59,20 @@ case(
     weight=(3, 1, 3, 3),
     bias=(3,),
 )
-case("conv3d", lambda x, w, b: F.conv3d(x, w, b, (1, 2, 1), (0, 1, 0)), (1, 2, 3, 4, 3), weight=(2, 2, 2, 2, 2), bias=(2,))
-case("transpose1d", lambda x, w, b: F.conv_transpose1d(x, w, b, 3, 2, 2, 1, 2), (2, 3, 4), weight=(3, 2, 3), bias=(2,))
+case(
+    "conv3d",
+    lambda x, w, b: F.conv3d(x, w, b, (1, 2, 1), (0, 1, 0)),
+    (1, 2, 3, 4, 3),
+    weight=(2, 2, 2, 2, 2),
+    bias=(2,),
+)
+case(
+    "transpose1d",
+    lambda x, w, b: F.conv_transpose1d(x, w, b, 3, 2, 2, 1, 2),
+    (2, 3, 4),
+    weight=(3, 2, 3),
+    bias=(2,),
+)
 case(
     "transpose2d",
     lambda x, w, b: F.silu(F.conv_transpose2d(x, w, b, (2, 1), (1, 0), (1, 1), 2, (1, 2))),
@@ -62,8 +80,19 @@ case(
     weight=(4, 3, 3, 2),
     bias=(6,),
 )
-case("transpose2d_same", lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1), (1, 2, 3, 2), weight=(2, 1, 4, 4), bias=(1,))
-case("transpose3d", lambda x, w: F.conv_transpose3d(x, w, None, 2), (1, 2, 2, 1, 2), weight=(2, 1, 2, 2, 2))
+case(
+    "transpose2d_same",
+    lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1),
+    (1, 2, 3, 2),
+    weight=(2, 1, 4, 4),
+    bias=(1,),
+)
+case(
+    "transpose3d",
+    lambda x, w: F.conv_transpose3d(x, w, None, 2),
+    (1, 2, 2, 1, 2),
+    weight=(2, 1, 2, 2, 2),
+)
 
 case("max1d", lambda x: F.max_pool1d(x, 3, 2, 1, 2, ceil_mode=True), (2, 2, 10))
 case("max2d", lambda x: F.max_pool2d(x, 2), (2, 2, 5, 4))
@@ -83,7 +112,11 @@ case("nearest", lambda x: F.interpolate(x, scale_factor=(2, 3)), (1, 2, 2, 3))
 case("nearest_sized", lambda x: F.interpolate(x, size=(7, 2)), (1, 2, 3, 5))
 case("linear", lambda x: F.interpolate(x, scale_factor=3, mode="linear"), (2, 2, 4))
 case("bilinear", lambda x: F.interpolate(x, size=(5, 3), mode="bilinear"), (1, 2, 3, 4))
-case("trilinear", lambda x: F.interpolate(x, size=(3, 1, 5), mode="trilinear", align_corners=True), (1, 2, 2, 3, 3))
+case(
+    "trilinear",
+    lambda x: F.interpolate(x, size=(3, 1, 5), mode="trilinear", align_corners=True),
+    (1, 2, 2, 3, 3),
+)
 case("pixel_shuffle", lambda x: F.pixel_shuffle(x, 2), (2, 8, 2, 1))
 
 store("spatial", arrays)

@@ -61,6 +61,24 @@ Test(edges, a_nan_passes_a_fused_relu_and_reaches_only_its_own_windows) {
                   2, 4, NAN, NAN, 4, 8, -9, -18, 1, 2);
 }
 
+/* Wide enough for Winograd's method. A stride of two rules that out, and takes every other result.
+ */
+Test(edges, a_wide_three_by_three_kernel_is_accurate_and_keeps_a_nan_in_its_windows) {
+    phot_rng rng = phot_rng_seed(2);
+    phot_tensor x = phot_randn(ctx, &rng, S(2, 13, 11, 40));
+    phot_tensor weight = phot_mul(0.05, phot_randn(ctx, &rng, S(3, 3, 40, 48)));
+    phot_tensor place = phot_reshape(phot_arange(ctx, 0, 2 * 13 * 11, 1), S(2, 13, 11, 1));
+    x = phot_where(phot_equal(phot_mod(place, 37), 0), NAN, x);
+    phot_tensor y = phot_convolve(x, weight, PHOT_NONE, .padding = S(1));
+    expect_close(phot_slice(phot_slice(y, 1, 0, 13, 2), 2, 0, 11, 2),
+                 phot_convolve(phot_cast(x, PHOT_F64), phot_cast(weight, PHOT_F64), PHOT_NONE,
+                               .padding = S(1), .stride = S(2)),
+                 3e-6);
+    phot_tensor reached =
+        phot_pool(x, PHOT_MAX_POOL, .kernel = S(3), .stride = S(1), .padding = S(1));
+    expect_equal(phot_is_nan(phot_select(y, -1, 0)), phot_is_nan(phot_select(reached, -1, 0)));
+}
+
 Test(edges, the_gpu_keeps_its_answers_as_its_plans_are_replaced) {
     phot_tensor ones = phot_ones(ctx, S(1, 300, 1), .device = EMULATED_GPU);
     phot_tensor weight = phot_to(F32(S(1, 1, 1), 2), EMULATED_GPU);
