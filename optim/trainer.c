@@ -1,24 +1,12 @@
 /* The training step. */
+#include "optim/trainer.h"
+
 #include <phot/derivative.h>
 #include <phot/elementwise.h>
-#include <phot/trainer.h>
 
 #include "core/tensor.h"
 #include "optim/freeze.h"
 #include "optim/lbfgs.h"
-
-struct phot_trainer {
-    ph_object object;
-    phot_layer *model;
-    phot_optimizer *optimizer;
-    phot_trainer_options options;
-    ph_tree *params, *state, *optimizer_state;
-    ph_tree *free_part;  /* of the parameters; `params` itself if none is frozen */
-    ph_belongings trees; /* owns those four */
-    ph_updater updater;
-    phot_step step;
-    ph_belongings computed, applied; /* own the step's results */
-};
 
 static void destroy_trainer(void *object) {
     phot_trainer *self = object;
@@ -77,6 +65,7 @@ phot_trainer *(phot_trainer_new)(phot_layer *model, phot_tree *params, phot_tree
 typedef struct evaluation {
     const phot_trainer *trainer;
     phot_batch batch;
+    ph_aim aim;
     ph_tree *state, *stats; /* if not NULL, filled in: they outlast the objective's scope */
 } evaluation;
 
@@ -86,16 +75,20 @@ static phot_outcome supervised(const phot_layer *model, const phot_tree *params,
     return (phot_outcome){phot_loss_apply(loss, output.y, batch.y), output.state, NULL};
 }
 
+static ph_aim own_aim(const phot_trainer *self) {
+    const phot_trainer_options *options = &self->options;
+    return options->loss ? (ph_aim){supervised, options->loss}
+                         : (ph_aim){options->objective, options->user};
+}
+
 static phot_tensor evaluate(const phot_tree *params, void *user) {
     const evaluation *task = user;
     const phot_trainer *self = task->trainer;
-    const phot_trainer_options *options = &self->options;
     phot_context *ctx = self->object.ctx;
     if (self->free_part != self->params)
         params = ph_tree_handle(ph_with_free_part(self->params, ph_tree_of(params)));
-    phot_outcome outcome = (options->loss ? supervised : options->objective)(
-        self->model, params, ph_tree_handle(self->state), task->batch,
-        options->loss ? options->loss : options->user);
+    phot_outcome outcome = task->aim.objective(self->model, params, ph_tree_handle(self->state),
+                                               task->batch, task->aim.user);
     if (task->state && task->stats) {
         ph_tree_assign(task->state, outcome.state ? ph_tree_in(ctx, outcome.state) : self->state);
         ph_tree_assign(task->stats, ph_tree_in(ctx, outcome.stats));
@@ -103,17 +96,13 @@ static phot_tensor evaluate(const phot_tree *params, void *user) {
     return outcome.loss;
 }
 
-static const phot_step no_step;
-
-const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch) {
-    if (!trainer)
-        return &no_step;
+phot_step *ph_compute_gradients(phot_trainer *trainer, phot_batch batch, ph_aim aim) {
     phot_context *ctx = trainer->object.ctx;
     ph_belongings_release(ctx, &trainer->applied);
     ph_belongings_release(ctx, &trainer->computed);
 
     phot_scope scope = phot_scope_begin(ctx);
-    evaluation task = {trainer, batch, ph_tree_clone(ctx, NULL), ph_tree_clone(ctx, NULL)};
+    evaluation task = {trainer, batch, aim, ph_tree_clone(ctx, NULL), ph_tree_clone(ctx, NULL)};
     phot_step *step = &trainer->step;
     step->gradients =
         phot_tree_grad(evaluate, ph_tree_handle(trainer->free_part), &task, &step->loss);
@@ -122,6 +111,12 @@ const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch)
     step->applied = ph_inert(ctx);
     trainer->computed = ph_scope_detach(scope);
     return step;
+}
+
+static const phot_step no_step;
+
+const phot_step *phot_compute_gradients(phot_trainer *trainer, phot_batch batch) {
+    return trainer ? ph_compute_gradients(trainer, batch, own_aim(trainer)) : &no_step;
 }
 
 /* The state as it will be: the step's, unless the device says that the step is to be skipped. */
@@ -173,7 +168,7 @@ void phot_apply_gradients(phot_trainer *trainer, const phot_tree *gradients) {
 phot_tensor phot_train_step(phot_trainer *trainer, phot_batch batch) {
     const phot_step *step = phot_compute_gradients(trainer, batch);
     if (trainer && trainer->updater.lbfgs) {
-        evaluation again = {trainer, batch, NULL, NULL};
+        evaluation again = {trainer, batch, own_aim(trainer), NULL, NULL};
         apply(trainer, step->gradients,
               &(ph_problem){evaluate, &again, step->loss, step->gradients});
     } else {

@@ -1,0 +1,31 @@
+/* The inside of a trainer, for steps that do more between its two halves. */
+#ifndef PH_OPTIM_TRAINER_H
+#define PH_OPTIM_TRAINER_H
+
+#include <phot/trainer.h>
+
+#include "optim/updater.h"
+
+struct phot_trainer {
+    ph_object object;
+    phot_layer *model;
+    phot_optimizer *optimizer;
+    phot_trainer_options options;
+    ph_tree *params, *state, *optimizer_state;
+    ph_tree *free_part;  /* of the parameters; `params` itself if none is frozen */
+    ph_belongings trees; /* owns those four */
+    ph_updater updater;
+    phot_step step;
+    ph_belongings computed, applied; /* own the step's results */
+    bool synchronised;               /* with a group's other ranks, by ext/mpi */
+};
+
+typedef struct ph_aim {
+    phot_objective objective;
+    void *user;
+} ph_aim;
+
+/* phot_compute_gradients, with another objective in place of the trainer's. */
+phot_step *ph_compute_gradients(phot_trainer *trainer, phot_batch batch, ph_aim aim);
+
+#endif
