@@ -133,7 +133,7 @@ static phot_tensor kl_divergence(const void *options, phot_tensor logits, phot_t
 static const phot_option ph_cross_entropy_options[] = {
     PH_REDUCTION_OPTION(cross_entropy),
     OPTION(weights, REALS, NOT_NEGATIVE, "one for each class"),
-    OPTION(ignore_index, INT, ANY_VALUE, "rows with this label count for nothing"),
+    OPTION(ignore_index, INT, ANY_VALUE, "a label whose rows count for nothing; none unless set"),
     OPTION(smoothing, REAL, ZERO_TO_ONE, "the part of the target that is spread over all classes"),
     OPTION(gamma, REAL, NOT_NEGATIVE, "how little easy rows count"),
     {0},
