@@ -24,12 +24,14 @@ PH_INLINE ph_vec dot(ph_vec start, const ph_real *a, const int64_t *offsets, con
     return start + other;
 }
 
-/* One vector of channels, of which `left` are real. */
-PH_INLINE void run_lanes(ph_conv_part result, const ph_conv_step *step, int64_t at, int64_t left) {
+/* For some of the windows, one vector of channels, of which `left` are real. */
+PH_INLINE void run_lanes(ph_conv_part result, const ph_conv_step *step, ph_range windows,
+                         int64_t at, int64_t left) {
     const int64_t width = step->blocks->filters, taps = step->blocks->depth;
-    const int64_t *corners = step->blocks->corners, *patch = step->blocks->patch;
-    const int64_t count = step->block.count;
-    ph_real *box = step->box + at, *features = step->features + at, *weight = step->weight + at;
+    const int64_t *corners = step->blocks->corners + windows.begin, *patch = step->blocks->patch;
+    const int64_t count = windows.end - windows.begin;
+    ph_real *features = step->features + windows.begin * width + at;
+    ph_real *box = step->box + at, *weight = step->weight + at;
     if (result == PH_FEATURES) {
         ph_vec bias = step->bias ? ph_vec_load_upto(step->bias + at, left) : ph_vec_splat(0);
         ph_vec lowest = ph_lowest_feature(step);
@@ -56,12 +58,17 @@ PH_INLINE void run_lanes(ph_conv_part result, const ph_conv_step *step, int64_t 
     }
 }
 
+/* A few windows at a time, whose pixels stay in the first-level cache for all the channels. */
 PH_INLINE void run(ph_conv_part result, const ph_conv_step *step) {
+    enum { WINDOWS = 16 };
     int64_t left = step->blocks->filters % PH_LANES, whole = step->blocks->filters - left;
-    for (int64_t at = 0; at < whole; at += PH_LANES)
-        run_lanes(result, step, at, PH_LANES);
-    if (left > 0)
-        run_lanes(result, step, whole, left);
+    for (int64_t first = 0; first < step->block.count; first += WINDOWS) {
+        ph_range windows = {first, ph_min(first + WINDOWS, step->block.count)};
+        for (int64_t at = 0; at < whole; at += PH_LANES)
+            run_lanes(result, step, windows, at, PH_LANES);
+        if (left > 0)
+            run_lanes(result, step, windows, whole, left);
+    }
 }
 
 static void scatter(const ph_conv_step *step) {
