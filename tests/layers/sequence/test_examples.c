@@ -29,11 +29,12 @@ Test(sequence_examples, the_transformer_learns_a_phrase_and_babbles_it) {
     cr_expect_lt(last_number_after(run, "\"validation_loss\":"), 0.55, "%s", run->output);
 
     /* The text outgrows the model's window on the way. */
-    run = RUN_PROGRAM("examples/generate", "run/checkpoint.h5", PHRASE PHRASE PHRASE, "20");
+    const char *prompt = PHRASE PHRASE PHRASE;
+    run = RUN_PROGRAM("examples/generate", "run/checkpoint.h5", prompt, "20");
     cr_assert_eq(run->status, 0);
-    cr_assert_eq(strlen(run->output), 3 * strlen(PHRASE) + 20 + 1);
+    cr_assert_eq(strlen(run->output), strlen(prompt) + 20 + 1);
     int familiar = 0;
-    for (const char *at = run->output + 3 * strlen(PHRASE) - 1; at[1] != '\n'; at++)
+    for (const char *at = run->output + strlen(prompt) - 1; at[1] != '\n'; at++)
         familiar += strstr(PHRASE PHRASE, (char[]){at[0], at[1], 0}) != NULL;
     cr_expect_geq(familiar, 18, "%s", run->output);
 }
