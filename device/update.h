@@ -13,6 +13,7 @@ enum { PH_MAX_MOMENTS = 3 };
     X(MOMENTUM, 1)     \
     X(ADAM, 2)         \
     X(AMSGRAD, 3)      \
+    X(NADAM, 2)        \
     X(ADAMAX, 2)       \
     X(RMSPROP, 3)      \
     X(ADADELTA, 2)     \
@@ -25,7 +26,7 @@ typedef enum ph_formula { PH_FORMULAS(PH_FORMULA_NAME) } ph_formula;
 /* Optimisers that share a formula and differ in its coefficients. */
 typedef enum ph_variant {
     PH_PLAIN,
-    PH_NESTEROV,  /* of MOMENTUM; and of ADAM, which makes NAdam */
+    PH_NESTEROV,  /* of MOMENTUM */
     PH_RECTIFIED, /* of ADAM: RAdam */
     PH_CENTERED,  /* of RMSPROP */
     PH_UNDECAYED  /* of RMSPROP: AdaGrad */

@@ -65,14 +65,15 @@ FORMULA T F(momentum_fall)(const FACTORS *f, T g, T *velocity) {
     return F(fma)(*velocity, f->of_mean, g * f->of_gradient);
 }
 
-/* `largest` is NULL but for AMSGrad. */
-FORMULA T F(adam_fall)(const FACTORS *f, T g, T *mean, T *square, T *largest) {
-    *mean = F(next_mean)(f, *mean, g);
-    *square = F(next_square)(f, *square, g);
-    if (largest)
-        *largest = F(at_least)(*largest, *square);
-    T root = F(sqrt)(largest ? *largest : *square);
-    return F(fma)(*mean, f->of_mean, g * f->of_gradient) / F(fma)(root, f->of_root, f->eps);
+/* The moments are the mean, the mean square and, for AMSGrad, the largest of those so far. */
+FORMULA T F(adam_fall)(ph_formula formula, const FACTORS *f, T g, T *moments) {
+    moments[0] = F(next_mean)(f, moments[0], g);
+    T square = moments[1] = F(next_square)(f, moments[1], g), heading = moments[0] * f->of_mean;
+    if (formula == PH_FORMULA_AMSGRAD)
+        square = moments[2] = F(at_least)(moments[2], square);
+    if (formula == PH_FORMULA_NADAM)
+        heading = F(fma)(g, f->of_gradient, heading);
+    return heading / F(fma)(F(sqrt)(square), f->of_root, f->eps);
 }
 
 FORMULA T F(adamax_fall)(const FACTORS *f, T g, T *mean, T *peak) {
@@ -106,8 +107,9 @@ FORMULA T F(lion_fall)(const FACTORS *f, T g, T *mean) {
 FORMULA T F(fall)(ph_formula formula, const FACTORS *f, T g, T *m) {
     switch (formula) {
     case PH_FORMULA_MOMENTUM: return F(momentum_fall)(f, g, m);
-    case PH_FORMULA_ADAM: return F(adam_fall)(f, g, m, m + 1, NULL);
-    case PH_FORMULA_AMSGRAD: return F(adam_fall)(f, g, m, m + 1, m + 2);
+    case PH_FORMULA_ADAM:
+    case PH_FORMULA_AMSGRAD:
+    case PH_FORMULA_NADAM: return F(adam_fall)(formula, f, g, m);
     case PH_FORMULA_ADAMAX: return F(adamax_fall)(f, g, m, m + 1);
     case PH_FORMULA_RMSPROP: return F(rmsprop_fall)(f, g, m, m + 1, m + 2);
     case PH_FORMULA_ADADELTA: return F(adadelta_fall)(f, g, m, m + 1);
@@ -116,10 +118,13 @@ FORMULA T F(fall)(ph_formula formula, const FACTORS *f, T g, T *m) {
     }
 }
 
-/* Updates the moments, and returns the new parameter. TOTAL leaves the parameter as it is. */
-FORMULA T F(updated)(ph_formula formula, const FACTORS *f, T gradient, T param, T *moments) {
+FORMULA T F(clipped_and_decayed)(const FACTORS *f, T gradient, T param) {
     T clipped = F(at_most)(F(at_least)(gradient * f->gradient_factor, f->lowest), f->highest);
-    T g = F(fma)(f->gradient_decay, param, clipped);
+    return F(fma)(f->gradient_decay, param, clipped);
+}
+
+/* Updates the moments, and returns the new parameter. TOTAL leaves the parameter as it is. */
+FORMULA T F(updated)(ph_formula formula, const FACTORS *f, T g, T param, T *moments) {
     if (formula != PH_FORMULA_TOTAL)
         return F(fma)(param, f->weight_kept, -f->lr * F(fall)(formula, f, g, moments));
     *moments = F(fma)(g, f->mean_gain, F(where)(F(less)(K(0), f->mean_kept), *moments, K(0)));

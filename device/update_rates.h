@@ -55,7 +55,7 @@ PH_SHARED void ph_rectify(ph_rates *rates, double beta2, int64_t step) {
 PH_SHARED void ph_correct_bias(ph_rates *rates, const ph_recipe *recipe, int64_t step) {
     rates->of_mean = 1 / (1 - ph_whole_power_of(recipe->beta1, step));
     rates->of_root = 1 / sqrt(1 - ph_whole_power_of(recipe->beta2, step));
-    if (recipe->variant == PH_NESTEROV)
+    if (recipe->formula == PH_FORMULA_NADAM)
         ph_look_ahead(rates, recipe, step);
     if (recipe->variant == PH_RECTIFIED)
         ph_rectify(rates, recipe->beta2, step);
@@ -89,6 +89,7 @@ PH_SHARED ph_rates ph_next_rates(const ph_step_args *args) {
         break;
     case PH_FORMULA_ADAM:
     case PH_FORMULA_AMSGRAD:
+    case PH_FORMULA_NADAM:
     case PH_FORMULA_ADAMAX: ph_correct_bias(&rates, recipe, taken + 1); break;
     case PH_FORMULA_RMSPROP:
         rates.mean_gain = recipe->variant == PH_CENTERED ? rates.square_gain : 0;

@@ -100,7 +100,7 @@ LIKE_ADAM(amsgrad, PHOT_ADAM_DEFAULTS_, AMSGRAD, PH_PLAIN,
           "Adam that divides by the largest variance so far")
 LIKE_ADAM(adamax, PHOT_ADAMAX_DEFAULTS_, ADAMAX, PH_PLAIN,
           "Adam that divides by a decaying maximum of the gradient")
-LIKE_ADAM(nadam, PHOT_ADAMAX_DEFAULTS_, ADAM, PH_NESTEROV, "Adam with Nesterov momentum")
+LIKE_ADAM(nadam, PHOT_ADAMAX_DEFAULTS_, NADAM, PH_PLAIN, "Adam with Nesterov momentum")
 LIKE_ADAM(radam, PHOT_ADAM_DEFAULTS_, ADAM, PH_RECTIFIED, "rectified Adam, which needs no warm-up")
 
 static void join_rmsprop(const void *options, ph_updater *updater) {

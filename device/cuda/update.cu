@@ -88,7 +88,8 @@ __device__ void update_element(ph_formula formula, const ph_rates &rates, const 
     T moments[PH_MAX_MOMENTS], *param = (T *)leaf.param + at;
     for (int i = 0; i < PH_MAX_MOMENTS; i++)
         moments[i] = leaf.moments[i] ? ((const T *)leaf.moments[i])[at] : 0;
-    T updated = PH_MATH(updated)(formula, &factors, gradient, *param, &moments[0]);
+    T g = PH_MATH(clipped_and_decayed)(&factors, gradient, *param);
+    T updated = PH_MATH(updated)(formula, &factors, g, *param, &moments[0]);
     if (formula != PH_FORMULA_TOTAL)
         *param = updated;
     for (int i = 0; i < PH_MAX_MOMENTS; i++)

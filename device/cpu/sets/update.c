@@ -150,8 +150,8 @@ PH_INLINE bool has_moment(ph_formula formula, const ph_update_leaf *leaf, int in
            (formula != PH_FORMULA_RMSPROP || leaf->moments[index]);
 }
 
-/* The `left` elements from `at`, or one vector of them. */
-PH_INLINE void update_vector(ph_formula formula, const ph_vec_update_factors *factors,
+/* The `left` elements from `at`, or one vector of them. If `bare`, nothing clips or decays. */
+PH_INLINE void update_vector(ph_formula formula, bool bare, const ph_vec_update_factors *factors,
                              const ph_update_leaf *leaf, const stretch *part, int64_t at,
                              int64_t left) {
     ph_real *param = (ph_real *)leaf->param + at;
@@ -162,7 +162,9 @@ PH_INLINE void update_vector(ph_formula formula, const ph_vec_update_factors *fa
                          ? ph_vec_load_upto((ph_real *)leaf->moments[i] + at, left)
                          : zero;
     ph_vec g = part->gradient ? ph_vec_load_upto(part->gradient + (at - part->begin), left) : zero;
-    ph_vec p = ph_vec_updated(formula, factors, g, ph_vec_load_upto(param, left), moments);
+    ph_vec p = ph_vec_load_upto(param, left);
+    g = bare ? g : ph_vec_clipped_and_decayed(factors, g, p);
+    p = ph_vec_updated(formula, factors, g, p, moments);
     if (formula != PH_FORMULA_TOTAL)
         ph_vec_store_upto(param, left, p);
     PH_UNROLL
@@ -176,10 +178,14 @@ PH_INLINE void update_stretch(ph_formula formula, const step_job *job, stretch p
     const ph_update_leaf leaf = job->leaves[part.leaf];
     const ph_vec_update_factors factors = ph_vec_factors_for(&job->rates, &leaf);
     int64_t at = part.begin;
+    if (formula == PH_FORMULA_ADAM && job->rates.gradient_factor == 1 && isinf(job->rates.limit) &&
+        leaf.gradient_decay == 0) /* The commonest case has a shorter loop. */
+        for (; at + PH_LANES <= part.end; at += PH_LANES)
+            update_vector(formula, true, &factors, &leaf, &part, at, PH_LANES);
     for (; at + PH_LANES <= part.end; at += PH_LANES)
-        update_vector(formula, &factors, &leaf, &part, at, PH_LANES);
+        update_vector(formula, false, &factors, &leaf, &part, at, PH_LANES);
     if (at < part.end)
-        update_vector(formula, &factors, &leaf, &part, at, part.end - at);
+        update_vector(formula, false, &factors, &leaf, &part, at, part.end - at);
 }
 
 #define DEFINE_VISIT(name, moments)                                                       \
