@@ -13,6 +13,7 @@
 struct phot_loader {
     ph_object object;
     phot_loader_options options;
+    phot_fetch fetch;   /* or else: */
     ph_value *data;     /* the tuple (x, y) */
     ph_value *resident; /* its copy on the GPU, or NULL */
     uint64_t resident_writes;
@@ -38,8 +39,9 @@ static void destroy_loader(void *object) {
     ph_release(self->data);
 }
 
-static phot_tensor count_rows(phot_tensor x, void *loader) {
-    phot_loader *self = loader;
+/* Sets the count, if it is still negative, or else checks it. */
+static phot_tensor count_rows(phot_tensor x, void *count) {
+    int64_t *rows = count;
     const ph_value *value = ph_value_of(x, "loader");
     if (!value)
         return x;
@@ -47,31 +49,64 @@ static phot_tensor count_rows(phot_tensor x, void *loader) {
     if (shape->rank <= (value->kind == PH_ONEHOT) || value->transposed)
         phot_fail(x.ctx, PHOT_ERROR_SHAPE, "loader: %s has no axis of rows",
                   ph_describe(value).text);
-    else if (self->rows >= 0 && shape->dims[0] != self->rows)
+    else if (*rows >= 0 && shape->dims[0] != *rows)
         phot_fail(x.ctx, PHOT_ERROR_SHAPE,
                   "loader: %s does not have %" PRId64 " rows, as the first tensor does",
-                  ph_describe(value).text, self->rows);
+                  ph_describe(value).text, *rows);
     else
-        self->rows = shape->dims[0];
+        *rows = shape->dims[0];
     return x;
 }
 
-phot_loader *(phot_loader_new)(phot_tensor x, phot_tensor y, const phot_loader_options *options) {
-    phot_context *ctx = x.ctx ? x.ctx : y.ctx;
-    phot_loader *self =
-        ph_value_in(ctx, x, "loader") ? ph_object_new(ctx, sizeof *self, destroy_loader) : NULL;
+static void check_options(phot_context *ctx, const phot_loader_options *options) {
+    if (options->batch_size < 1)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: 'batch_size' must be positive, not %" PRId64,
+                  options->batch_size);
+    if (options->rank < 0 || options->rank >= options->ranks)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: there is no rank %d among %d 'ranks'",
+                  options->rank, options->ranks);
+    if (options->min_share < 0)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: 'min_share' cannot be %" PRId64,
+                  options->min_share);
+    ph_site_of(ctx, options->device);
+}
+
+/* A loader with no source yet. */
+static phot_loader *open_loader(phot_context *ctx, const phot_loader_options *options) {
+    phot_loader *self = ph_object_new(ctx, sizeof *self, destroy_loader);
     if (!self)
         return NULL;
     self->options = defaults;
     self->rows = self->order_epoch = -1;
     ph_overlay_options(ctx, &self->options, sizeof defaults, options, "loader");
-    if (self->options.batch_size < 1)
-        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: 'batch_size' must be positive, not %" PRId64,
-                  self->options.batch_size);
-    ph_site_of(ctx, self->options.device);
+    self->options.ranks += self->options.ranks == 0;
+    self->options.min_share += self->options.min_share == 0;
+    check_options(ctx, &self->options);
+    return self;
+}
 
+phot_loader *(phot_loader_from)(phot_context *ctx, int64_t rows, phot_fetch fetch,
+                                const phot_loader_options *options) {
+    if (!fetch)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: the function that fetches rows is NULL");
+    if (rows < 0)
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: there cannot be %" PRId64 " rows", rows);
+    phot_loader *self = open_loader(ctx, options);
+    if (self) {
+        self->rows = rows;
+        self->fetch = fetch;
+    }
+    return ph_object_finish(self);
+}
+
+phot_loader *(phot_loader_new)(phot_tensor x, phot_tensor y, const phot_loader_options *options) {
+    phot_context *ctx = x.ctx ? x.ctx : y.ctx;
+    phot_loader *self = ph_value_in(ctx, x, "loader") ? open_loader(ctx, options) : NULL;
+    if (!self)
+        return NULL;
     phot_scope scope = phot_scope_begin(ctx);
-    self->data = ph_hold(ph_value_of(ph_map_members(phot_tuple(x, y), count_rows, self), "loader"));
+    self->data =
+        ph_hold(ph_value_of(ph_map_members(phot_tuple(x, y), count_rows, &self->rows), "loader"));
     phot_scope_end(scope);
     if (self->rows < 0)
         phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: there are no tensors");
@@ -189,11 +224,17 @@ static phot_tensor select_rows(phot_tensor x, void *user) {
     if (value && value->kind == PH_ARRAY && !phot_is_none(chosen->gpu_rows) &&
         value->site->id == phot_device_of(chosen->gpu_rows) && ph_is_contiguous(&value->view))
         return ph_gather(x, 0, chosen->gpu_rows);
-    if (phot_is_none(chosen->rows))
+    if (phot_is_none(chosen->rows) || chosen->start == chosen->stop)
         return phot_slice(x, 0, chosen->start, chosen->stop, 1);
-    if (!ph_array_of(x, "loader") || !ph_is_contiguous(&value->view))
+    if (!value || !ph_array_of(x, "loader") || !ph_is_contiguous(&value->view))
         return stack_rows(x, chosen->rows);
     return ph_gather(x, 0, phot_to(chosen->rows, value->site->id));
+}
+
+static phot_tensor row_numbers(phot_context *ctx, const selection *chosen) {
+    if (!phot_is_none(chosen->rows))
+        return chosen->rows;
+    return phot_arange(ctx, (double)chosen->start, (double)chosen->stop, 1, .dtype = PHOT_I64);
 }
 
 /* Rows in order are gathered too: a slice has a new address each step, which no graph can replay.
@@ -202,30 +243,63 @@ static void prepare_gpu(phot_loader *self, selection *chosen) {
     survey found = {0};
     add_to_survey(&found, self->data);
     update_resident(self, &found);
-    if (!self->resident && !found.on_gpu)
-        return;
-    phot_tensor rows = !phot_is_none(chosen->rows)
-                           ? chosen->rows
-                           : phot_arange(self->object.ctx, (double)chosen->start,
-                                         (double)chosen->stop, 1, .dtype = PHOT_I64);
-    chosen->gpu_rows = phot_to(rows, self->options.device);
+    if (self->resident || found.on_gpu)
+        chosen->gpu_rows = phot_to(row_numbers(self->object.ctx, chosen), self->options.device);
+}
+
+static int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/* This rank's run of the next batch's positions in the epoch. */
+static selection next_share(const phot_loader *self) {
+    const phot_loader_options *options = &self->options;
+    int64_t start = self->position.batch * options->batch_size;
+    int64_t count = smaller(self->rows - start, options->batch_size);
+    int64_t takers = smaller(options->ranks, count / options->min_share);
+    takers += takers == 0;
+    int64_t each = count / takers, odd = count % takers;
+    int64_t before = smaller(options->rank, takers), through = smaller(options->rank + 1, takers);
+    return (selection){.start = start + before * each + smaller(before, odd),
+                       .stop = start + through * each + smaller(through, odd)};
+}
+
+static phot_tensor stored_pair(phot_loader *self, selection *chosen) {
+    if (self->options.device != PHOT_CPU)
+        prepare_gpu(self, chosen);
+    phot_tensor data = ph_share(self->object.ctx, self->resident ? self->resident : self->data);
+    return ph_map_members(data, select_rows, chosen);
+}
+
+static phot_tensor fetched_pair(const phot_loader *self, const selection *chosen) {
+    phot_context *ctx = self->object.ctx;
+    phot_tensor rows = row_numbers(ctx, chosen);
+    if (ph_failed(ctx))
+        return ph_inert(ctx);
+    phot_batch batch = self->fetch(rows, self->options.user);
+    if (phot_is_none(batch.x))
+        phot_fail(ctx, PHOT_ERROR_ARGUMENT, "loader: the function that fetches rows gave no x");
+    phot_tensor pair = phot_tuple_of(ctx, (phot_tensor[]){batch.x, batch.y}, 2);
+    int64_t wanted = chosen->stop - chosen->start, given = -1;
+    ph_map_members(pair, count_rows, &given);
+    if (given != wanted)
+        phot_fail(ctx, PHOT_ERROR_SHAPE,
+                  "loader: %" PRId64 " rows were asked for, but %" PRId64 " were fetched", wanted,
+                  given);
+    return pair;
 }
 
 static phot_batch make_batch(phot_loader *self) {
     phot_context *ctx = self->object.ctx;
     const phot_loader_options *options = &self->options;
-    int64_t start = self->position.batch * options->batch_size, left = self->rows - start;
-    selection chosen = {start, start + (left < options->batch_size ? left : options->batch_size),
-                        PHOT_NONE, PHOT_NONE};
+    selection chosen = next_share(self);
     if (options->shuffle) {
         if (self->order_epoch != self->position.epoch)
             shuffle(self);
         chosen.rows = phot_slice(ph_share(ctx, self->order), 0, chosen.start, chosen.stop, 1);
     }
-    if (options->device != PHOT_CPU)
-        prepare_gpu(self, &chosen);
-    phot_tensor data = ph_share(ctx, self->resident ? self->resident : self->data);
-    phot_tensor pair = phot_to(ph_map_members(data, select_rows, &chosen), options->device);
+    phot_tensor pair = phot_to(
+        self->fetch ? fetched_pair(self, &chosen) : stored_pair(self, &chosen), options->device);
     phot_batch batch = {phot_member(pair, 0), phot_member(pair, 1)};
     return options->transform && !ph_failed(ctx) ? options->transform(batch, options->user) : batch;
 }

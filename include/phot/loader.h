@@ -23,6 +23,12 @@ typedef struct phot_loader_options {
     /** Runs on each batch once it is on the device, so that data can be stored compactly. */
     phot_batch (*transform)(phot_batch batch, void *user);
     void *user;
+    /**
+     * To read only share `rank`, from zero, of each batch that `ranks` processes divide. Earlier
+     * shares take the odd rows, and later ones may have none. Zero `ranks` is the same as one.
+     */
+    int32_t rank, ranks;
+    int64_t min_share; /**< a short batch goes to fewer ranks rather than give one fewer rows */
 } phot_loader_options;
 
 /** Fills an options struct of `size` bytes with the defaults. */
@@ -34,6 +40,16 @@ void phot_loader_defaults(phot_loader_options *options, size_t size);
  * on a GPU, data that is not borrowed is mirrored there if it fits in a quarter of the free memory.
  */
 phot_loader *phot_loader_new(phot_tensor x, phot_tensor y, const phot_loader_options *options);
+
+/** Makes the batch for a host i64 vector of row numbers, which is empty for an empty share. */
+typedef phot_batch (*phot_fetch)(phot_tensor rows, void *user);
+
+/**
+ * A loader over `rows` rows that `fetch` makes or reads on demand, given the options' `user`. Its
+ * batch goes to the device and then to `transform`. In C the options are trailing arguments.
+ */
+phot_loader *phot_loader_from(phot_context *ctx, int64_t rows, phot_fetch fetch,
+                              const phot_loader_options *options);
 
 /**
  * Stores the next batch, which lasts until the next call. Returns false after an error, and once at
@@ -59,7 +75,11 @@ void phot_loader_seek(phot_loader *loader, phot_position position);
 #define PHOT_LOADER_DEFAULTS_ .batch_size = 32, .shuffle = true
 #define PHOT_LOADER_(x, y, ...) \
     PHOT_CALL_(phot_loader_new, (x, y), phot_loader_options, PHOT_LOADER_DEFAULTS_, __VA_ARGS__)
+#define PHOT_LOADER_FROM_(ctx, rows, fetch, ...)                                                 \
+    PHOT_CALL_(phot_loader_from, (ctx, rows, fetch), phot_loader_options, PHOT_LOADER_DEFAULTS_, \
+               __VA_ARGS__)
 #define phot_loader_new(...) PHOT_LOADER_(__VA_ARGS__, )
+#define phot_loader_from(...) PHOT_LOADER_FROM_(__VA_ARGS__, )
 #endif
 
 PHOT_END_DECLS
