@@ -2,7 +2,7 @@
 #ifndef PH_EXT_CLI_ARGUMENTS_H
 #define PH_EXT_CLI_ARGUMENTS_H
 
-#include <phot/context.h>
+#include <phot/distributed.h>
 
 typedef enum ph_flag {
     PH_FLAG_SET,
@@ -37,6 +37,7 @@ typedef struct ph_arguments {
     const char **values[PH_FLAG_COUNT];
     char **operands;
     int operand_count;
+    phot_group *group; /* for a command that spans ranks, or NULL */
 } ph_arguments;
 
 typedef struct ph_command {
@@ -46,6 +47,7 @@ typedef struct ph_command {
     const char *output_help; /* what -o means to it */
     unsigned flags;
     int fewest, most; /* operands */
+    bool spans_ranks; /* under mpirun, its processes work together */
     /* Reports a failure through the context. */
     void (*perform)(phot_context *ctx, const ph_arguments *arguments);
 } ph_command;

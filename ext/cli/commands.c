@@ -22,7 +22,7 @@ static void request_stop(int number) {
 
 static bool on_progress(const phot_progress *progress, void *user) {
     const ph_arguments *arguments = user;
-    if (!*arguments->values[PH_FLAG_QUIET])
+    if (!*arguments->values[PH_FLAG_QUIET] && phot_group_rank(arguments->group) == 0)
         ph_show_progress(progress);
     return !atomic_load(&stop_requested_at);
 }
@@ -32,11 +32,12 @@ static void train(phot_context *ctx, const ph_arguments *arguments) {
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     phot_config *config = ph_config_of(ctx, arguments);
-    phot_tree *results = phot_run(config, .resume = *arguments->values[PH_FLAG_RESUME],
-                                  .overwrite = *arguments->values[PH_FLAG_OVERWRITE],
-                                  .progress = on_progress, .user = (void *)arguments);
+    phot_tree *results =
+        phot_run(config, .resume = *arguments->values[PH_FLAG_RESUME],
+                 .overwrite = *arguments->values[PH_FLAG_OVERWRITE], .progress = on_progress,
+                 .user = (void *)arguments, .group = arguments->group);
     ph_end_progress();
-    if (phot_error(ctx))
+    if (phot_error(ctx) || phot_group_rank(arguments->group) != 0)
         return;
     ph_show_results(results, phot_config_output(config), *arguments->values[PH_FLAG_JSON]);
     if (phot_tree_has(results, "interrupted"))
@@ -158,11 +159,13 @@ const ph_command ph_commands[] = {
      .usage = "CONFIG.yaml [FLAG]...\nTABLE.csv --target COLUMN [FLAG]...",
      .details = "Leaves checkpoint.h5, best.h5 (with validation data), config.yaml, metrics.jsonl\n"
                 "and report.html in the output folder. Ctrl-C saves and stops.\n"
+                "Under mpirun, the processes share each batch and train one model.\n"
                 "`phot help config` lists the config's keys.",
      .output_help = "the output folder (runs/ and the input's name)",
      .flags = CONFIGURING | PH_FLAG(OUTPUT) | PH_FLAG(RESUME) | PH_FLAG(OVERWRITE) | PH_FLAG(JSON),
      .fewest = 1,
      .most = 1,
+     .spans_ranks = true,
      .perform = train},
     {.name = "eval",
      .summary = "measure a checkpoint on examples",

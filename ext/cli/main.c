@@ -20,10 +20,12 @@ static int exit_status(phot_status status) {
     }
 }
 
-static void perform(phot_context *ctx, const ph_command *command, int argc, char **argv) {
+static void perform(phot_context *ctx, phot_group *group, const ph_command *command, int argc,
+                    char **argv) {
     ph_arguments arguments;
     if (ph_arguments_parse(ctx, command, argc, argv, &arguments)) {
-        if (!*arguments.values[PH_FLAG_QUIET])
+        arguments.group = group;
+        if (!*arguments.values[PH_FLAG_QUIET] && phot_group_rank(group) == 0)
             phot_set_log(ctx, ph_show_note, NULL);
         if (*arguments.values[PH_FLAG_HELP])
             ph_print_usage(command, stdout);
@@ -33,10 +35,10 @@ static void perform(phot_context *ctx, const ph_command *command, int argc, char
     ph_arguments_free(&arguments);
 }
 
-static void dispatch(phot_context *ctx, int argc, char **argv) {
-    const ph_command *command = ph_find_command(argv[0]);
+static void dispatch(phot_context *ctx, phot_group *group, const ph_command *command, int argc,
+                     char **argv) {
     if (command)
-        perform(ctx, command, argc, argv);
+        perform(ctx, group, command, argc, argv);
     else if (strcmp(argv[0], "--version") == 0)
         printf("phot %s\n", phot_version());
     else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
@@ -47,6 +49,11 @@ static void dispatch(phot_context *ctx, int argc, char **argv) {
         phot_fail(ctx, PHOT_ERROR_SYSTEM, "cannot write the results: %s", strerror(errno));
 }
 
+/* Rank 0 hears of every error but a failure of the means of telling it. */
+static bool is_cut_off(const char *message) {
+    return strncmp(message, "MPI:", 4) == 0 || strncmp(message, "NCCL:", 5) == 0;
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         ph_print_overview(stderr);
@@ -55,9 +62,12 @@ int main(int argc, char **argv) {
     /* A limit on file sizes is then an error like a full disk, and not sudden death. */
     signal(SIGXFSZ, SIG_IGN);
     phot_context *ctx = phot_open();
-    dispatch(ctx, argc - 1, argv + 1);
+    const ph_command *command = ph_find_command(argv[1]);
+    phot_group *group = command && command->spans_ranks ? phot_group_world(ctx) : NULL;
+    dispatch(ctx, group, command, argc - 1, argv + 1);
+    phot_group_wait(group);
     int status = exit_status(phot_error(ctx));
-    if (status)
+    if (status && (phot_group_rank(group) == 0 || is_cut_off(phot_error_message(ctx))))
         ph_show_error(phot_error_message(ctx));
     phot_close(ctx);
     return status;

@@ -10,32 +10,32 @@
 
 enum { CHUNK = 4096 };
 
-static int64_t rows_of(phot_tensor x) {
+int64_t ph_rows_of(phot_tensor x) {
     if (!phot_is_tuple(x))
         return phot_is_none(x) || phot_rank(x) == 0 ? 0 : phot_dim(x, 0);
-    return rows_of(phot_member(x, phot_member_count(x) - 1));
+    return ph_rows_of(phot_member(x, phot_member_count(x) - 1));
 }
 
 int64_t ph_examples_count(const ph_examples *examples) {
-    return rows_of(phot_is_none(examples->rows) ? examples->all.x : examples->rows);
+    return ph_rows_of(phot_is_none(examples->rows) ? examples->all.x : examples->rows);
 }
 
 static phot_batch read_arrays(phot_context *ctx, const ph_source *source) {
     phot_batch all = {.x = phot_load_array(ctx, source->x)};
     if (source->y)
         all.y = phot_load_array(ctx, source->y);
-    if (rows_of(all.x) == 0)
+    if (ph_rows_of(all.x) == 0)
         phot_fail(ctx, PHOT_ERROR_INPUT, "%s has no rows: its shape is %s", source->x,
                   phot_shape_text(phot_shape_of(all.x)).text);
-    if (source->y && rows_of(all.x) != rows_of(all.y))
+    if (source->y && ph_rows_of(all.x) != ph_rows_of(all.y))
         phot_fail(ctx, PHOT_ERROR_INPUT, "%s has %lld rows, but %s has %lld; each x needs one y",
-                  source->x, (long long)rows_of(all.x), source->y, (long long)rows_of(all.y));
+                  source->x, (long long)ph_rows_of(all.x), source->y, (long long)ph_rows_of(all.y));
     return all;
 }
 
 void ph_examples_cut(ph_examples *examples) {
     const ph_learner *learner = examples->learner;
-    int64_t length = rows_of(examples->tokens);
+    int64_t length = ph_rows_of(examples->tokens);
     if (length <= learner->window)
         phot_fail(learner->ctx, PHOT_ERROR_INPUT,
                   "%s gives %lld symbols, too few for a window of %lld and the one after it",
@@ -123,7 +123,7 @@ static void split_rows(ph_examples *kept, ph_examples *held, int64_t count, int6
 ph_examples ph_examples_hold_out(ph_examples *examples, double share, uint64_t seed) {
     ph_examples held = *examples;
     bool text = examples->source.text;
-    int64_t count = text ? rows_of(examples->tokens) : ph_examples_count(examples);
+    int64_t count = text ? ph_rows_of(examples->tokens) : ph_examples_count(examples);
     int64_t wanted = llround(share * (double)count);
     if (wanted < 1 || wanted >= count) {
         phot_fail(
@@ -146,7 +146,7 @@ static void check_indices(phot_tensor values, const char *file, int64_t limit, c
                           double ignored) {
     phot_context *ctx = phot_context_of(values);
     phot_tensor flat = phot_reshape(values, PHOT_SHAPE(-1));
-    int64_t count = phot_count(flat), rows = rows_of(values);
+    int64_t count = phot_count(flat), rows = ph_rows_of(values);
     int64_t per_row = rows > 0 && count > rows ? count / rows : 1;
     for (int64_t start = 0; start < count && !ph_failed(ctx); start += CHUNK) {
         double chunk[CHUNK];
@@ -230,6 +230,8 @@ phot_loader *ph_examples_in_order(ph_examples *examples) {
     const ph_learner *learner = examples->learner;
     return ph_examples_loader(examples,
                               (phot_loader_options){.batch_size = ph_test_batch_size(learner),
+                                                    .rank = phot_group_rank(learner->group),
+                                                    .ranks = phot_group_size(learner->group),
                                                     .device = learner->device});
 }
 

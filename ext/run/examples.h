@@ -26,13 +26,15 @@ void ph_examples_cut(ph_examples *examples);
 ph_examples ph_examples_hold_out(ph_examples *examples, double share, uint64_t seed);
 
 int64_t ph_examples_count(const ph_examples *examples);
+/* The rows of a tensor or a tuple. */
+int64_t ph_rows_of(phot_tensor x);
 
 /* Makes y fit outputs of this shape, and checks labels and indices while their rows are known. */
 void ph_examples_fit(ph_examples *examples, phot_shape outputs);
 
 /* Batches that are ready for the model and the loss. `examples` must outlive the loader. */
 phot_loader *ph_examples_loader(ph_examples *examples, phot_loader_options options);
-/* The same in order, in batches for testing, on the learner's device. */
+/* The same in order, in this rank's shares of batches for testing, on the learner's device. */
 phot_loader *ph_examples_in_order(ph_examples *examples);
 
 /* The first rows as such a batch, in the current scope. */

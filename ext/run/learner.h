@@ -4,6 +4,7 @@
 #define PH_EXT_RUN_LEARNER_H
 
 #include <phot/checkpoint.h>
+#include <phot/distributed.h>
 #include <phot/loss.h>
 #include <phot/preprocess.h>
 
@@ -15,6 +16,7 @@ typedef enum ph_goal { PH_VALUES, PH_CLASSES, PH_YES_OR_NO } ph_goal;
 /* It owns its objects. Its trees belong to the scope that it was made in. */
 typedef struct ph_learner {
     phot_context *ctx;
+    phot_group *group; /* which divides each batch, and is not owned; NULL on one process */
     phot_layer *model;
     phot_tree *params, *state;
     phot_preprocessing *preprocessing;

@@ -3,6 +3,7 @@
 #include <phot/arrange.h>
 #include <phot/elementwise.h>
 
+#include "ext/mpi/group.h"
 #include "ext/run/run.h"
 #include "ext/run/scores.h"
 
@@ -20,7 +21,7 @@ static phot_outcome objective(const phot_layer *model, const phot_tree *params,
 }
 
 static void take_step(ph_run *run, phot_batch batch) {
-    phot_train_step(run->trainer, batch);
+    phot_group_train_step(run->options.group, run->trainer, batch);
     const phot_step *step = phot_last_step(run->trainer);
     phot_scope scope = phot_scope_begin(run->ctx);
     phot_tensor weight = phot_cast(phot_tree_get(step->stats, "weight"), PHOT_F64);
@@ -47,19 +48,26 @@ void ph_run_make_trainer(ph_run *run) {
     ph_plan *plan = &run->plan;
     ph_learner *learner = &plan->learner;
     const ph_settings *settings = &plan->settings;
-    run->trainer =
-        phot_trainer_new(learner->model, learner->params, learner->state, plan->optimizer,
-                         .objective = objective, .user = learner, .freeze = settings->freeze);
+    phot_group *group = learner->group;
+    /* A group finds a loss's weight itself, and has to know whether it is a mean or a sum. */
+    phot_loss *loss = group ? learner->loss : NULL;
+    run->trainer = phot_trainer_new(
+        learner->model, learner->params, learner->state, plan->optimizer, .loss = loss,
+        .objective = loss ? NULL : objective, .user = learner, .freeze = settings->freeze);
     ph_plan_blame(plan, settings->freeze ? "freeze" : "optimizer");
     run->loader =
         ph_examples_loader(&plan->train, (phot_loader_options){.batch_size = settings->batch_size,
                                                                .shuffle = settings->shuffle,
                                                                .drop_last = settings->drop_last,
                                                                .device = learner->device,
-                                                               .seed = (uint64_t)settings->seed});
+                                                               .seed = (uint64_t)settings->seed,
+                                                               .rank = phot_group_rank(group),
+                                                               .ranks = phot_group_size(group),
+                                                               .min_share = plan->min_share});
     run->totals =
         phot_zeros(run->ctx, PHOT_SHAPE(PH_TOTALS), .dtype = PHOT_F64, .device = learner->device);
-    phot_batch probe = ph_examples_head(&plan->train, settings->batch_size, learner->device);
+    int64_t share = (settings->batch_size - 1) / phot_group_size(group) + 1;
+    phot_batch probe = ph_examples_head(&plan->train, share, learner->device);
     if (has_finite_loss(run, probe))
         run->probe = probe;
 }
@@ -92,6 +100,8 @@ static void fetch_totals(ph_run *run) {
 
 /* Weights that have diverged must not replace a good checkpoint. */
 static bool save_if_sound(ph_run *run) {
+    if (!ph_run_leads(run))
+        return true;
     if (!phot_is_none(run->probe.x) && !has_finite_loss(run, run->probe))
         return false;
     ph_run_save(run);
@@ -150,6 +160,7 @@ static void run_epoch(ph_run *run) {
                 fetch_totals(run);
             tell(run, NULL);
         }
+        run->interrupted = ph_group_any(run->options.group, run->interrupted);
         if ((every && run->step % every == 0) || (last && ph_run_save_is_cheap(run)))
             save_if_sound(run);
     }

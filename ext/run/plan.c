@@ -176,7 +176,9 @@ static bool trains_on_one_row(const ph_plan *plan) {
 static void count_batches(ph_plan *plan) {
     ph_settings *settings = &plan->settings;
     int64_t rows = ph_examples_count(&plan->train), left = rows % settings->batch_size;
-    if (left == 1 && rows > 1 && !settings->drop_last && !trains_on_one_row(plan)) {
+    bool ends_in_one = left == 1 && rows > 1 && !settings->drop_last;
+    plan->min_share = (ends_in_one || plan->learner.group) && !trains_on_one_row(plan) ? 2 : 1;
+    if (ends_in_one && plan->min_share > 1) {
         ph_log(plan->learner.ctx, "This model cannot train on one row, so each epoch leaves out "
                                   "its last batch, which has only one.");
         settings->drop_last = true;
@@ -219,17 +221,20 @@ void ph_plan_blame(const ph_plan *plan, const char *key) {
     ph_blame(plan->learner.ctx, ph_document_origin(document, spot));
 }
 
-bool ph_plan_open(ph_plan *plan, phot_config *config) {
+bool ph_plan_open(ph_plan *plan, phot_config *config, phot_group *group) {
     phot_context *ctx = config->object.ctx;
-    *plan = (ph_plan){.config = config, .learner.ctx = ctx};
-    if (!ph_config_check(config, &plan->settings))
+    *plan = (ph_plan){.config = config, .learner.ctx = ctx, .learner.group = group};
+    bool sound = ph_config_check(config, &plan->settings);
+    phot_group_wait(group); /* or another rank's error would be blamed on the device */
+    if (!sound || ph_failed(ctx))
         return false;
     const ph_settings *settings = &plan->settings;
     if (settings->threads)
         phot_set_threads(ctx,
                          settings->threads < MOST_THREADS ? (int)settings->threads : MOST_THREADS);
     json_t *root = ph_spot_value(ph_document_top(&config->document));
-    plan->learner.device = phot_find_device(ctx, settings->device);
+    plan->learner.device = group ? phot_group_device(group, settings->device)
+                                 : phot_find_device(ctx, settings->device);
     ph_plan_blame(plan, "device");
     plan->learner.dtype = settings->dtype;
     plan->learner.loss = build(plan, &ph_losses, settings->loss);

@@ -13,12 +13,13 @@ typedef struct ph_plan {
     ph_learner learner;
     ph_examples train, validation, test;
     phot_optimizer *optimizer;
-    int64_t batches;  /* in an epoch */
-    json_t *resolved; /* the config, with all that was chosen for it */
+    int64_t min_share; /* the fewest rows that the model can train on */
+    int64_t batches;   /* in an epoch */
+    json_t *resolved;  /* the config, with all that was chosen for it */
 } ph_plan;
 
 /* Checks the config, which is quick. Close the plan even if this fails. */
-bool ph_plan_open(ph_plan *plan, phot_config *config);
+bool ph_plan_open(ph_plan *plan, phot_config *config, phot_group *group);
 /* Does the rest, and leaves fresh weights on the device. */
 bool ph_plan_build(ph_plan *plan);
 /* Overwrites those with the weights that `init` names, if any. */

@@ -8,14 +8,16 @@
 
 static void announce(const ph_run *run) {
     const ph_plan *plan = &run->plan;
-    char held_out[64] = "";
+    char held_out[64] = "", ranks[32] = "";
+    if (run->options.group)
+        snprintf(ranks, sizeof ranks, " over %d ranks", phot_group_size(run->options.group));
     if (plan->validation.learner)
         snprintf(held_out, sizeof held_out, ", and validating on %.30s",
                  ph_grouped(ph_examples_count(&plan->validation)).text);
     if (!ph_failed(run->ctx))
-        ph_log(run->ctx, "Training %s parameters on %s rows%s.",
+        ph_log(run->ctx, "Training %s parameters on %s rows%s%s.",
                ph_grouped(phot_tree_size(plan->learner.params)).text,
-               ph_grouped(ph_examples_count(&plan->train)).text, held_out);
+               ph_grouped(ph_examples_count(&plan->train)).text, ranks, held_out);
 }
 
 static json_t *results_so_far(const ph_run *run) {
@@ -59,21 +61,24 @@ static void conclude(ph_run *run, json_t *results) {
     const char *set = scores ? "test" : plan->validation.learner ? "validation" : "training";
     if (!scores)
         scores = ph_scores(plan->validation.learner ? &plan->validation : &plan->train);
-    char *page = ph_run_report(run, results, scores, set);
-    ph_folder_write(&run->folder, PH_REPORT_FILE, page);
-    free(page);
+    if (ph_run_leads(run)) {
+        char *page = ph_run_report(run, results, scores, set);
+        ph_folder_write(&run->folder, PH_REPORT_FILE, page);
+        free(page);
+    }
     json_decref(scores);
 }
 
 /* Returns a new object of results, or NULL. */
 static json_t *perform(ph_run *run, phot_config *config) {
-    if (!ph_plan_open(&run->plan, config))
+    if (!ph_plan_open(&run->plan, config, run->options.group))
         return NULL;
     run->folder = (ph_folder){run->ctx, run->plan.settings.output, NULL};
     if (!ph_run_may_use_folder(run) || !ph_plan_build(&run->plan))
         return NULL;
     ph_run_make_trainer(run);
     ph_run_begin(run);
+    ph_run_share_start(run);
     announce(run);
     ph_run_train(run);
     if (ph_failed(run->ctx))
@@ -92,8 +97,12 @@ phot_tree *(phot_run)(phot_config *config, const phot_run_options *options) {
     if (ph_failed(ctx) ||
         !ph_overlay_options(ctx, &run.options, sizeof run.options, options, "phot_run"))
         return NULL;
+    ph_object_belongs(ctx, run.options.group, "group");
+    if (phot_group_size(run.options.group) == 1)
+        run.options.group = NULL;
     phot_scope scope = phot_scope_begin(ctx);
     json_t *results = perform(&run, config);
+    phot_group_wait(run.options.group);
     ph_folder_release(&run.folder);
     json_decref(run.history);
     json_decref(run.identity);

@@ -40,6 +40,11 @@ typedef struct ph_run {
     double next_save;   /* on the monotonic clock */
 } ph_run;
 
+/* Whether this is the rank that uses the output folder. */
+static inline bool ph_run_leads(const ph_run *run) {
+    return phot_group_rank(run->options.group) == 0;
+}
+
 /* loop.c */
 void ph_run_make_trainer(ph_run *run);
 /* Trains to the end, or until stopped, and saves. */
@@ -52,6 +57,8 @@ bool ph_run_may_use_folder(const ph_run *run);
 /* Claims the folder, loads the checkpoint to resume or the initial weights, and writes the config.
  */
 void ph_run_begin(ph_run *run);
+/* Adds those of a checkpoint's epochs to the history. */
+void ph_run_recall(ph_run *run, json_t *history);
 /* Adds an epoch's metrics to the history, taking them over. */
 void ph_run_record(ph_run *run, json_t *metrics);
 /* Whether it is long enough since the last save that another costs little in proportion. */
@@ -60,6 +67,11 @@ void ph_run_save_best(ph_run *run);
 void ph_run_save(ph_run *run);
 /* Puts the best epoch's weights in the learner. False if there are none. */
 bool ph_run_load_best(ph_run *run);
+
+/* ranks.c */
+/* Gives every rank the weights, position and history that rank 0 has begun with. */
+void ph_run_share_start(ph_run *run);
+void ph_run_share_weights(const ph_run *run);
 
 /* identity.c */
 /* A new object of all that a resumed run must share with the run that it continues. */

@@ -5,6 +5,8 @@
 #include <phot/reduce.h>
 #include <stdlib.h>
 
+#include "ext/mpi/group.h"
+
 typedef struct class_counts {
     int64_t actual, predicted, both;
 } class_counts;
@@ -74,17 +76,21 @@ static void count_value(tally *t, double actual, double predicted, int64_t rows)
     }
 }
 
+static void open_tally(tally *t, int64_t width, bool of_classes) {
+    t->width = width;
+    if (of_classes)
+        t->classes = calloc((size_t)width, sizeof *t->classes);
+    else
+        t->columns = calloc((size_t)width, sizeof *t->columns);
+}
+
 static void count_batch(phot_context *ctx, tally *t, pairing pair, int64_t rows) {
     int64_t count = phot_count(pair.predicted);
     if (ph_failed(ctx) || count == 0)
         return;
-    if (!t->width) {
-        t->width = pair.classes ? pair.classes : count / phot_dim(pair.predicted, 0);
-        if (pair.classes)
-            t->classes = calloc((size_t)t->width, sizeof *t->classes);
-        else
-            t->columns = calloc((size_t)t->width, sizeof *t->columns);
-    }
+    if (!t->width)
+        open_tally(t, pair.classes ? pair.classes : count / phot_dim(pair.predicted, 0),
+                   pair.classes);
     double *actual = calloc((size_t)count, 2 * sizeof *actual);
     if (!actual || !(t->classes || t->columns)) {
         phot_fail(ctx, PHOT_ERROR_MEMORY, "out of memory for the metrics");
@@ -97,6 +103,43 @@ static void count_batch(phot_context *ctx, tally *t, pairing pair, int64_t rows)
                 count_value(t, actual[i], actual[count + i], rows);
     }
     free(actual);
+}
+
+/* A column's variation is that within the ranks plus that between their means. */
+static void merge_columns(const ph_learner *learner, tally *t, double own_part) {
+    double *means = calloc((size_t)t->width, sizeof *means);
+    if (!means) {
+        ph_json_made(learner->ctx, NULL);
+        return;
+    }
+    for (int64_t i = 0; i < t->width; i++)
+        means[i] = own_part * t->columns[i].mean;
+    ph_group_sum_array(learner->group, means, t->width, PHOT_F64);
+    double own_rows = own_part * (double)t->count / (double)t->width;
+    for (int64_t i = 0; i < t->width; i++)
+        t->columns[i].variation += own_rows * pow(t->columns[i].mean - means[i], 2);
+    ph_group_sum_array(learner->group, t->columns, 3 * t->width, PHOT_F64);
+    free(means);
+}
+
+/* Adds the other ranks' counts, but not their points. Rank 0 always has rows, so knows the width.
+ */
+static void merge_tally(const ph_learner *learner, tally *t) {
+    phot_group *group = learner->group;
+    int64_t own_count = t->count, form[] = {t->width, t->classes != NULL};
+    if (!ph_group_broadcast_bytes(group, form, sizeof form) || !form[0])
+        return;
+    if (!t->width)
+        open_tally(t, form[0], form[1]);
+    ph_group_sum_array(group, &t->count, 1, PHOT_I64);
+    if (t->classes) {
+        ph_group_sum_array(group, t->classes, 3 * t->width, PHOT_I64);
+        ph_group_sum_array(group, t->confusion, sizeof t->confusion / sizeof(int64_t), PHOT_I64);
+    } else if (t->columns) {
+        merge_columns(learner, t, (double)own_count / (double)t->count);
+    } else {
+        ph_json_made(learner->ctx, NULL);
+    }
 }
 
 static json_t *class_scores(phot_context *ctx, const tally *t) {
@@ -168,6 +211,8 @@ static double count_all(ph_examples *examples, tally *tallies, int64_t count) {
     double sum = 0, total_weight = 0;
     phot_loader *loader = ph_examples_in_order(examples);
     for (phot_batch batch; phot_next(loader, &batch);) {
+        if (ph_rows_of(batch.x) == 0)
+            continue;
         phot_scope scope = phot_scope_begin(ctx);
         phot_tensor outputs = ph_learner_outputs(learner, batch.x);
         ph_weighted term = ph_learner_loss(learner, outputs, batch.y);
@@ -176,11 +221,15 @@ static double count_all(ph_examples *examples, tally *tallies, int64_t count) {
         total_weight += weight;
         for (int64_t i = 0; i < count; i++)
             count_batch(ctx, &tallies[i], pair_up(learner, i, outputs, batch.y),
-                        ph_examples_count(examples));
+                        ph_examples_count(examples) / phot_group_size(learner->group));
         phot_scope_end(scope);
     }
     phot_free(loader);
-    return sum / total_weight;
+    for (int64_t i = 0; i < count && learner->group; i++)
+        merge_tally(learner, &tallies[i]);
+    double sums[] = {sum, total_weight};
+    ph_group_sum_array(learner->group, sums, 2, PHOT_F64);
+    return sums[0] / sums[1];
 }
 
 json_t *ph_scores(ph_examples *examples) {

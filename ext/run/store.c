@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "ext/mpi/group.h"
 #include "ext/run/run.h"
 
 /* An epoch ends in a save only after this many seconds, and this many times the last save's. */
@@ -21,7 +22,8 @@ static bool holds_a_run(const ph_folder *folder) {
 bool ph_run_may_use_folder(const ph_run *run) {
     if (run->options.resume && run->options.overwrite)
         phot_fail(run->ctx, PHOT_ERROR_ARGUMENT, "give --resume or --overwrite, not both");
-    else if (!run->options.resume && !run->options.overwrite && holds_a_run(&run->folder))
+    else if (!run->options.resume && !run->options.overwrite && ph_run_leads(run) &&
+             holds_a_run(&run->folder))
         phot_fail(run->ctx, PHOT_ERROR_ARGUMENT,
                   "%s holds another run's checkpoint; continue it with --resume, replace it with "
                   "--overwrite, or choose another folder with -o",
@@ -43,7 +45,8 @@ void ph_run_record(ph_run *run, json_t *metrics) {
     if (ph_failed(run->ctx))
         return;
     phot_scope scope = phot_scope_begin(run->ctx);
-    ph_folder_append(&run->folder, PH_METRICS_FILE, ph_json_text(run->ctx, metrics, 0));
+    if (ph_run_leads(run))
+        ph_folder_append(&run->folder, PH_METRICS_FILE, ph_json_text(run->ctx, metrics, 0));
     phot_scope_end(scope);
     if (!take_if_best(run, metrics))
         return;
@@ -66,6 +69,13 @@ static void rewrite_metrics(const ph_run *run) {
     free(text);
 }
 
+void ph_run_recall(ph_run *run, json_t *history) {
+    for (size_t i = 0; i < json_array_size(history); i++) {
+        ph_json_add(run->ctx, run->history, json_incref(json_array_get(history, i)));
+        take_if_best(run, json_array_get(history, i));
+    }
+}
+
 static void restore(ph_run *run, const phot_checkpoint *saved, json_t *history) {
     const ph_learner *learner = &run->plan.learner;
     phot_tree_copy_into(learner->params, phot_tree_to(saved->params, learner->device));
@@ -75,10 +85,7 @@ static void restore(ph_run *run, const phot_checkpoint *saved, json_t *history) 
     phot_copy_into(run->totals, phot_to(phot_tree_get(saved->extra, "totals"), learner->device));
     run->step = run->saved_step = saved->step;
     run->position = saved->position;
-    for (size_t i = 0; i < json_array_size(history); i++) {
-        ph_json_add(run->ctx, run->history, json_incref(json_array_get(history, i)));
-        take_if_best(run, json_array_get(history, i));
-    }
+    ph_run_recall(run, history);
 }
 
 static void resume(ph_run *run) {
@@ -113,7 +120,7 @@ void ph_run_begin(ph_run *run) {
         run->best_params = phot_tree_copy(learner->params);
         run->best_state = phot_tree_copy(learner->state);
     }
-    if (!ph_folder_claim(&run->folder) || !ph_run_may_use_folder(run))
+    if (!ph_run_leads(run) || !ph_folder_claim(&run->folder) || !ph_run_may_use_folder(run))
         return;
     phot_scope scope = phot_scope_begin(run->ctx);
     run->replaces_another =
@@ -147,7 +154,7 @@ static void save(const ph_run *run, const char *name, phot_checkpoint checkpoint
 }
 
 void ph_run_save_best(ph_run *run) {
-    if (run->best_is_saved)
+    if (run->best_is_saved || !ph_run_leads(run))
         return;
     phot_checkpoint best = {.params = run->best_params,
                             .state = run->best_state,
@@ -190,10 +197,13 @@ bool ph_run_save_is_cheap(const ph_run *run) {
 }
 
 bool ph_run_load_best(ph_run *run) {
-    if (!run->best || !ph_folder_has(&run->folder, PH_BEST_FILE))
+    bool found = ph_run_leads(run) && run->best && ph_folder_has(&run->folder, PH_BEST_FILE);
+    if (!ph_group_any(run->options.group, found))
         return false;
     ph_learner *learner = &run->plan.learner;
-    phot_load_weights(learner->model, learner->params, learner->state,
-                      ph_folder_file(&run->folder, PH_BEST_FILE).text, .strict = true);
+    if (found)
+        phot_load_weights(learner->model, learner->params, learner->state,
+                          ph_folder_file(&run->folder, PH_BEST_FILE).text, .strict = true);
+    ph_run_share_weights(run);
     return !ph_failed(run->ctx);
 }

@@ -167,7 +167,7 @@ void phot_inspect_config(phot_config *config, FILE *stream) {
         return;
     phot_scope scope = phot_scope_begin(config->object.ctx);
     ph_plan plan;
-    if (ph_plan_open(&plan, config) && ph_plan_build(&plan) && ph_plan_load_init(&plan))
+    if (ph_plan_open(&plan, config, NULL) && ph_plan_build(&plan) && ph_plan_load_init(&plan))
         print_summary(&plan.learner, stream);
     ph_plan_close(&plan);
     phot_scope_end(scope);

@@ -2,6 +2,7 @@
 #ifndef PHOT_RUN_H
 #define PHOT_RUN_H
 
+#include <phot/distributed.h>
 #include <phot/sparsity.h>
 #include <phot/table.h>
 #include <phot/tree.h>
@@ -47,6 +48,8 @@ typedef struct phot_run_options {
     /** Called after each step; false saves and stops the run. It must not change the config. */
     bool (*progress)(const phot_progress *progress, void *user);
     void *user;
+    /** To train on several ranks, which all call phot_run. Only rank 0 uses the output folder. */
+    phot_group *group;
 } phot_run_options;
 
 /**
