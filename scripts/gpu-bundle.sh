@@ -17,12 +17,13 @@ fail() {
 need_packages "${TEST_PACKAGES[@]}" binutils
 configure_in build -DCMAKE_BUILD_TYPE=Release -DPHOT_BUILD_TESTS=ON -DPHOT_CUDA=ON
 grep -q '/phot_cuda.dir/' build/compile_commands.json || fail "it needs the CUDA toolkit and cuDNN"
+grep -q '/phot_nccl.dir/' build/compile_commands.json || fail "it needs NCCL"
 cmake --build build --parallel "$(nproc)" \
-    --target phot_cuda phot-gpu-check phot-bench example_onehot >&2
+    --target phot_cuda phot_nccl phot-nccl-check phot-gpu-check phot-bench example_onehot >&2
 
 rm -rf "$bundle"
-install -D -s -t "$bundle/bin" build/bin/{phot-gpu-check,phot-bench,examples/onehot}
-install -D -s -t "$bundle/lib" build/lib/libphot_cuda.so
+install -D -s -t "$bundle/bin" build/bin/{phot-gpu-check,phot-nccl-check,phot-bench,examples/onehot}
+install -D -s -t "$bundle/lib" build/lib/libphot_{cuda,nccl}.so
 install -D -m 644 -t "$bundle/bench" scripts/bench/{compare,with_torch,workloads}.py
 install scripts/gpu-check.sh "$bundle/check"
 

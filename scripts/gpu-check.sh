@@ -23,8 +23,8 @@ step() {
     esac
 }
 
-# Where the system has no cuBLAS or cuDNN, PyTorch's wheels have brought them.
-if ldd lib/libphot_cuda.so | grep -q 'not found'; then
+# Where the system has no cuBLAS, cuDNN or NCCL, PyTorch's wheels have brought them.
+if ldd lib/*.so | grep -q 'not found'; then
     wheels=$(python3 -c 'import glob, nvidia
 print(":".join(lib for root in nvidia.__path__ for lib in glob.glob(root + "/*/lib")))' 2>/dev/null)
     [[ -z $wheels ]] || export LD_LIBRARY_PATH=$wheels${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
@@ -43,6 +43,7 @@ for epilogues in none both; do
     step "Dense layers with epilogues: $epilogues" 10 \
         env PHOT_CUDA_EPILOGUES=$epilogues bin/phot-gpu-check cuda "large dense"
 done
+step "Sums through NCCL, over every GPU" 20 bin/phot-nccl-check
 step "The one-hot example" 10 bash -c 'set -o pipefail; bin/onehot | tail -n 1'
 
 bench=(bin/phot-bench --device cuda --seconds 0.3)

@@ -1,0 +1,35 @@
+add_executable(phot-nccl-check programs/nccl_check.c)
+phot_use_internals(phot-nccl-check)
+target_link_libraries(phot-nccl-check PRIVATE phot Threads::Threads)
+
+if(NOT TARGET phot_mpi OR NOT MPIEXEC_EXECUTABLE)
+    message(WARNING "Without MPI, training on several ranks is not tested")
+    return()
+endif()
+find_package(MPI REQUIRED QUIET COMPONENTS C)
+
+add_executable(mpi_scenarios programs/scenarios.c)
+phot_use_internals(mpi_scenarios)
+target_link_libraries(mpi_scenarios PRIVATE phot MPI::MPI_C)
+set_target_properties(mpi_scenarios PROPERTIES
+    OUTPUT_NAME scenarios RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+
+add_library(nccl_stand_in MODULE programs/nccl_stand_in.c)
+phot_use_internals(nccl_stand_in)
+target_compile_definitions(nccl_stand_in PRIVATE ${PHOT_GROUP_INTERFACE})
+target_link_libraries(nccl_stand_in PRIVATE MPI::MPI_C)
+set_target_properties(nccl_stand_in PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+
+add_executable(phot-bench-ranks programs/bench.c ${PROJECT_SOURCE_DIR}/tests/bench/spatial.c)
+phot_use_internals(phot-bench-ranks)
+target_link_libraries(phot-bench-ranks PRIVATE phot)
+add_dependencies(phot-bench-ranks phot_mpi)
+
+phot_add_tests(mpi SOURCES jobs.c ../cli/command.c ../run/workspace.c
+               LIBRARIES PkgConfig::jansson)
+target_compile_definitions(test_mpi PRIVATE
+    PHOT_MPIRUN="${MPIEXEC_EXECUTABLE}" PHOT_EMULATION="$<TARGET_FILE:cuda_emulation>"
+    PHOT_NCCL_STAND_IN="$<TARGET_FILE:nccl_stand_in>")
+add_dependencies(test_mpi phot_mpi phot_cli mpi_scenarios example_distributed cuda_emulation
+                 nccl_stand_in)
