@@ -9,17 +9,25 @@
 
 #include "device/cuda/module.h"
 
-/* Looks in the folder of `file`, and in the lib folders that a build or an install puts near it. */
+static bool find_in(const char *folder, const char *below, const char *name, char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s%s/%s", folder, below, name) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+/* Beside `file`; or, if that is in PREFIX/bin or a folder directly below, in PREFIX's libraries. */
 static bool find_near(const char *file, const char *name, char path[PATH_MAX]) {
-    static const char *const folders[] = {".", "../lib", "../lib64", "../../lib"};
-    char real[PATH_MAX];
-    if (!realpath(file, real))
+    char folder[PATH_MAX];
+    if (!realpath(file, folder))
         return false;
-    *strrchr(real, '/') = '\0';
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
-        if (snprintf(path, PATH_MAX, "%s/%s/%s", real, folders[i], name) < PATH_MAX &&
-            access(path, F_OK) == 0)
-            return true;
+    *strrchr(folder, '/') = '\0';
+    if (find_in(folder, "", name, path))
+        return true;
+    for (int level = 0; level < 2 && folder[0]; level++) {
+        char *last = strrchr(folder, '/');
+        *last = '\0';
+        if (strcmp(last + 1, "bin") == 0)
+            return find_in(folder, "/lib", name, path) || find_in(folder, "/lib64", name, path);
+    }
     return false;
 }
 

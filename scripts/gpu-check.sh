@@ -3,8 +3,9 @@
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 
-deadline=285
+deadline=290
 workloads=("$@")
+(($#)) || workloads=(tiny small mlp wide onehot pinn lenet cnn lstm gpt)
 failures=()
 
 # step TITLE SECONDS COMMAND...
@@ -30,8 +31,8 @@ print(":".join(lib for root in nvidia.__path__ for lib in glob.glob(root + "/*/l
     [[ -z $wheels ]] || export LD_LIBRARY_PATH=$wheels${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 fi
 
-if ! devices=$(timeout 60 bin/phot-gpu-check cuda "nothing moves" 2>&1) &&
-    [[ $devices != *"compute capability"* && $devices == *"cannot use cuda"* ]]; then
+devices=$(timeout 60 bin/phot-gpu-check cuda "nothing moves" 2>&1)
+if [[ $devices == *"cannot use cuda"* ]]; then
     printf '%s\n\nFAILED: there is no usable GPU\n' "$devices"
     exit 1
 fi
@@ -46,10 +47,18 @@ done
 step "Sums through NCCL, over every GPU" 20 bin/phot-nccl-check
 step "The one-hot example" 10 bash -c 'set -o pipefail; bin/onehot | tail -n 1'
 
+if command -v compute-sanitizer >/dev/null; then
+    # The checks run out of memory on purpose, which is an error of the API.
+    sanitize=(compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no)
+    step "compute-sanitizer: races" 25 "${sanitize[@]}" --tool racecheck \
+        bin/phot-gpu-check cuda kernels/
+    step "compute-sanitizer: memory" 60 "${sanitize[@]}" --tool memcheck bin/phot-gpu-check cuda
+else
+    printf '\n== There is no compute-sanitizer here, so it was not run\n'
+fi
+
 bench=(bin/phot-bench --device cuda --seconds 0.3)
 if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-    ((${#workloads[@]})) || read -ra workloads < <(cd bench &&
-        python3 -c 'import workloads; print(*workloads.NAMES)')
     for workload in "${workloads[@]}"; do
         step "Benchmark beside PyTorch: $workload" 25 python3 bench/compare.py bin/phot-bench \
             --device cuda --peers torch --seconds 0.3 "$workload"
@@ -58,16 +67,6 @@ else
     step "Benchmark, with no PyTorch here to compare" 40 "${bench[@]}" "${workloads[@]}"
 fi
 step "Benchmark with no graphs or epilogues" 15 "${plain[@]}" "${bench[@]}" "${workloads[@]}"
-
-if command -v compute-sanitizer >/dev/null; then
-    # The checks run out of memory on purpose, which is an error of the API.
-    sanitize=(compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no)
-    step "compute-sanitizer: races" 35 "${sanitize[@]}" --tool racecheck \
-        bin/phot-gpu-check cuda kernels/
-    step "compute-sanitizer: memory" 120 "${sanitize[@]}" --tool memcheck bin/phot-gpu-check cuda
-else
-    printf '\n== There is no compute-sanitizer here, so it was not run\n'
-fi
 
 echo
 [[ $devices != *EMULATED* ]] || echo "This was a rehearsal on the CPU. It is no result for any GPU."

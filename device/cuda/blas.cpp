@@ -249,7 +249,7 @@ static phot_status call_lt(Gpu &gpu, const Plan &plan, const ph_matmul_args &p, 
 phot_status multiply_with_bias(Gpu &gpu, const ph_matmul_args &p, Bias kind, const void *bias,
                                bool *done) {
     *done = false;
-    /* The heuristic cannot be told of a bias's alignment, so only a fully aligned one is fused. */
+    /* A plan relies on the alignment of its first bias, so only fully aligned ones are fused. */
     if (p.m == 0 || p.n == 0 || p.k == 0 || !fits_int({p}) || (uintptr_t)bias % 256 != 0)
         return PHOT_OK;
     PH_TRY(open_blas(gpu));

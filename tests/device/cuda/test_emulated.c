@@ -236,6 +236,21 @@ Test(emulated, without_a_driver_auto_is_the_cpu) {
 #endif
 }
 
+/* Any library passes for a driver until the CUDA runtime asks it something. */
+Test(emulated, with_a_driver_the_module_is_found_near_the_program) {
+    char folder[] = PHOT_BINARY_DIR "/driver-XXXXXX", driver[sizeof folder + 16];
+    cr_assert_not_null(mkdtemp(folder));
+    snprintf(driver, sizeof driver, "%s/libcuda.so.1", folder);
+    cr_assert_eq(symlink(STALE_MODULE, driver), 0);
+    cr_assert_eq(setenv("LD_LIBRARY_PATH", folder, 1) + unsetenv("PHOT_CUDA_MODULE"), 0);
+    const program_result *result = RUN_PROGRAM("phot-gpu-check", "cuda");
+    cr_assert_eq(unlink(driver) + rmdir(folder), 0);
+    bool built = access(PHOT_BINARY_DIR "/lib/libphot_cuda.so", F_OK) == 0;
+    cr_assert_eq(result->status, 1);
+    cr_assert(strstr(result->output, built ? "cannot use cuda:0: CUDA: " : "module does not load"),
+              "%s", result->output);
+}
+
 #ifndef __SANITIZE_ADDRESS__
 Test(emulated, the_host_cannot_read_device_memory, .signal = SIGSEGV) {
     const ph_value *array = ph_array_of(phot_ones(ctx, PHOT_SCALAR, .device = gpu), "test");
