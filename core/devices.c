@@ -13,18 +13,21 @@ phot_text ph_device_name(phot_device device) {
     return name;
 }
 
-static ph_device *open_gpu(phot_context *ctx, phot_device id) {
+static void trim_site(void *site) {
+    ph_buffers_trim(site);
+}
+
+static ph_device *open_gpu(ph_site *site) {
     char reason[PH_MESSAGE_SIZE];
     ph_device *gpu = NULL;
-    phot_status status = ph_cuda_open(id - PHOT_CUDA(0), &gpu, reason, sizeof reason);
+    phot_status status = ph_cuda_open(site->id - PHOT_CUDA(0), (ph_cache){trim_site, site}, &gpu,
+                                      reason, sizeof reason);
     if (status != PHOT_OK)
-        phot_fail(ctx, status, "cannot use %s: %s", ph_device_name(id).text, reason);
+        phot_fail(site->ctx, status, "cannot use %s: %s", ph_device_name(site->id).text, reason);
     return gpu;
 }
 
-static ph_device *open_device(phot_context *ctx, phot_device id) {
-    if (id != PHOT_CPU)
-        return open_gpu(ctx, id);
+static ph_device *open_cpu(phot_context *ctx) {
     ph_device *cpu = ph_cpu_open();
     if (!cpu)
         phot_fail(ctx, PHOT_ERROR_MEMORY, "out of host memory");
@@ -46,7 +49,7 @@ ph_site *ph_site_of(phot_context *ctx, phot_device device) {
         return NULL;
     site->ctx = ctx;
     site->id = device;
-    site->device = open_device(ctx, device);
+    site->device = device == PHOT_CPU ? open_cpu(ctx) : open_gpu(site);
     if (!site->device) {
         ph_free(ctx, site, sizeof *site);
         return NULL;

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/cuda/module.h"
-
 static bool find_in(const char *folder, const char *below, const char *name, char path[PATH_MAX]) {
     return snprintf(path, PATH_MAX, "%s%s/%s", folder, below, name) < PATH_MAX &&
            access(path, F_OK) == 0;
@@ -60,13 +58,14 @@ static void *load_cuda(char *reason, size_t capacity) {
 }
 
 /* A module stays loaded: the CUDA runtime inside it has threads and exit handlers. */
-phot_status ph_cuda_open(int index, ph_device **device, char *reason, size_t capacity) {
+phot_status ph_cuda_open(int index, ph_cache cache, ph_device **device, char *reason,
+                         size_t capacity) {
     void *library = load_cuda(reason, capacity);
     if (!library)
         return PHOT_ERROR_DEVICE;
     const ph_cuda_module *module = dlsym(library, PH_CUDA_MODULE_SYMBOL);
     if (module && strcmp(module->interface, PH_DEVICE_INTERFACE) == 0)
-        return module->open(index, device, reason, capacity);
+        return module->open(index, cache, device, reason, capacity);
     if (module)
         snprintf(reason, capacity, "the CUDA module was built for Phot %s, and this is %s",
                  module->interface, PH_DEVICE_INTERFACE);

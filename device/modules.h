@@ -4,12 +4,13 @@
 
 #include <limits.h>
 
-#include "device/device.h"
+#include "device/cuda/module.h"
 
 /* Looks for a module near the library if that is shared, or else near the program. */
 bool ph_find_module(const char *name, char path[PATH_MAX]);
 
 /* Opens the GPU of that number, or says why not. PHOT_ERROR_DEVICE means that it is unusable. */
-phot_status ph_cuda_open(int index, ph_device **device, char *reason, size_t capacity);
+phot_status ph_cuda_open(int index, ph_cache cache, ph_device **device, char *reason,
+                         size_t capacity);
 
 #endif

@@ -69,7 +69,7 @@ void close_blas(Gpu &gpu) {
 }
 
 static phot_status start_blas(Gpu &gpu, Blas &blas) {
-    blas.workspace = allocate(&gpu, WORKSPACE_BYTES);
+    blas.workspace = allocate_own(gpu, WORKSPACE_BYTES);
     if (!blas.workspace)
         return PHOT_ERROR_MEMORY;
     PH_TRY(checked(gpu, cublasCreate(&blas.handle)));

@@ -38,6 +38,9 @@ extern const ph_norm_kernels norm_kernels;
 extern const ph_sequence_kernels sequence_kernels;
 extern const ph_update_kernels update_kernels;
 
+/* Memory for the module itself, for which the cache of tensors' buffers makes room. */
+void *allocate_own(Gpu &gpu, size_t bytes);
+
 /* Each `close` also takes a part that was never opened, or only half. */
 phot_status open_queue(Gpu &gpu);
 void close_queue(Gpu &gpu);

@@ -144,7 +144,8 @@ static phot_status start(Gpu &gpu) {
     return wait(&gpu);
 }
 
-static phot_status open_gpu(int index, ph_device **device, char *reason, size_t capacity) {
+static phot_status open_gpu(int index, ph_cache cache, ph_device **device, char *reason,
+                            size_t capacity) {
     Gpu *gpu = static_cast<Gpu *>(calloc(1, sizeof *gpu));
     if (!gpu) {
         snprintf(reason, capacity, "out of host memory");
@@ -152,6 +153,7 @@ static phot_status open_gpu(int index, ph_device **device, char *reason, size_t 
     }
     gpu->backend = &backend;
     gpu->index = index;
+    gpu->cache = cache;
     phot_status status = start(*gpu);
     if (status == PHOT_OK) {
         *device = gpu;

@@ -5,7 +5,7 @@
 #include <cuda_runtime.h>
 #include <string.h>
 
-#include "device/device.h"
+#include "device/cuda/module.h"
 
 struct cublasContext;
 struct cublasLtContext;
@@ -42,6 +42,7 @@ struct Gpu : ph_device {
     int index, multiprocessors;
     cudaStream_t stream;
     Signals *signals;
+    ph_cache cache;
 
     struct Queue *queue;     /* queue.cpp */
     struct Staging *staging; /* transfer.cpp */

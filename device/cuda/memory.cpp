@@ -11,6 +11,13 @@ void *allocate(ph_device *device, size_t bytes) {
     return memory;
 }
 
+void *allocate_own(Gpu &gpu, size_t bytes) {
+    if (void *memory = allocate(&gpu, bytes))
+        return memory;
+    gpu.cache.trim(gpu.cache.owner);
+    return allocate(&gpu, bytes);
+}
+
 void release(ph_device *device, void *memory) {
     Gpu &gpu = gpu_of(device);
     if (!memory)
@@ -45,7 +52,7 @@ void *take_scratch(Gpu &gpu, int64_t count, size_t size) {
         return slot.data;
     release(&gpu, slot.data);
     slot.bytes = smallest + bytes + bytes / 4; /* so that a slowly rising need seldom moves it */
-    return slot.data = allocate(&gpu, slot.bytes);
+    return slot.data = allocate_own(gpu, slot.bytes);
 }
 
 } // namespace ph

@@ -120,23 +120,31 @@ Test(emulated, a_step_that_runs_out_of_memory_changes_nothing) {
     cr_assert(phot_next(run.data, &batch));
     phot_tensor before = snapshot(&run);
     phot_trim(ctx);
-    size_t start = emulation->memory_used, spare = 0;
-    for (;; spare += 256) {
-        emulation->memory_limit = start + spare;
+    size_t spare = 0;
+    for (;; spare += 256 + spare / 8) {
+        emulation->memory_limit = emulation->memory_used + spare;
         phot_train_step(run.trainer, batch);
         emulation->memory_limit = (size_t)1 << 30;
         if (phot_error(ctx) == PHOT_OK)
             break;
         expect_error(PHOT_ERROR_MEMORY, "out of memory");
         expect_equal(snapshot(&run), before);
-        start = emulation->memory_used < start ? emulation->memory_used : start;
-        spare = emulation->memory_used - start > spare ? spare : spare + spare / 8;
+        phot_trim(ctx);
     }
     cr_assert_gt(spare, 0);
     onehot_run expected = start_onehot(ctx, PHOT_CPU, false);
     cr_assert(phot_next(expected.data, &batch));
     phot_train_step(expected.trainer, batch);
     expect_close(snapshot(&run), snapshot(&expected), 1e-6);
+}
+
+Test(emulated, cached_buffers_make_room_for_a_workspace) {
+    phot_tensor x = phot_ones(ctx, PHOT_SHAPE(2, 2), .device = gpu);
+    phot_scope scope = phot_scope_begin(ctx);
+    ph_handle(ctx, ph_array_new(ctx->sites[gpu], PHOT_U8, &PHOT_SHAPE(40 << 20)));
+    phot_scope_end(scope);
+    emulation->memory_limit = emulation->memory_used + 4096;
+    expect_values(phot_matmul(x, x), 0, 2, 2, 2, 2);
 }
 
 Test(emulated, a_gpu_that_is_full_says_so) {
