@@ -21,14 +21,14 @@ static void run(session *self, phot_context *ctx, const char *group, const gpu_c
     if (self->position++ < self->begun)
         return;
     self->begun++;
-    snprintf(self->name, sizeof self->name, "%s/%s", group, op ? op->name : check->name);
+    snprintf(self->name, sizeof self->name, "%s/%s", group, check->name);
     if (strstr(self->name, self->word)) {
         phot_scope scope = phot_scope_begin(ctx);
         phot_device gpu = phot_find_device(ctx, self->device);
-        if (op)
-            op_case_check(ctx, op, gpu);
-        else
+        if (check->run)
             check->run(ctx, gpu);
+        else
+            op_case_check(ctx, op, gpu);
         phot_scope_end(scope);
         if (phot_report(ctx, stdout))
             return;
@@ -44,7 +44,7 @@ static int run_rest(session *self) {
     phot_report(ctx, stdout);
     self->position = 0;
     for (size_t i = 0; op_case_at(i) && !phot_error(ctx); i++)
-        run(self, ctx, "ops", NULL, op_case_at(i));
+        run(self, ctx, "ops", &(gpu_check){op_case_at(i)->name, NULL}, op_case_at(i));
     for (const gpu_check *check = kernel_checks; check->name && !phot_error(ctx); check++)
         run(self, ctx, "kernels", check, NULL);
     for (const gpu_check *check = training_checks; check->name && !phot_error(ctx); check++)
