@@ -55,7 +55,6 @@ struct ph_backend {
     phot_status (*dense_grad)(ph_device *device, const ph_dense_grad_args *args);
     phot_status (*loss)(ph_device *device, const ph_loss_args *args);
     phot_status (*all_finite)(ph_device *device, const ph_all_finite_args *args);
-    phot_status (*adam)(ph_device *device, const ph_adam_args *args);
 
     /* Families of fused kernels, each declared in the header of its name. */
     const struct ph_spatial_kernels *spatial;

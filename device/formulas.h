@@ -1,9 +1,8 @@
 /*
  * The mathematics of one element, for any type of floats: f32, f64 or a SIMD vector of either.
  *
- * This is a template. Define T as the type, F(name) as a function's name for that type, and
- * SMALLEST as the least normal number, then include it; it undefines them. It is written in
- * + - * / and these primitives:
+ * This is a template. Define T as the type and F(name) as a function's name for that type, then
+ * include it; it undefines them. It is written in + - * / and these primitives:
  *   constant, fma, abs, sqrt, exp, expm1, log, log1p, erf, tanh, sin, cos
  *   less, less_equal, equal, and where(condition, yes, no)
  *   at_least(x, low) and at_most(x, high), which pass on a NaN in x
@@ -11,7 +10,7 @@
 #ifdef T
 
 #include "device/activations.h"
-#include "device/adam.h"
+#include "device/inline.h"
 
 #define K(number) F(constant)(number)
 
@@ -195,37 +194,6 @@ PH_SHARED T F(cross_entropy_grad)(T weight, T inverse_total, T target, T scale) 
     return scale * F(fma)(weight, inverse_total, -target);
 }
 
-/* Adam. */
-
-typedef struct F(adam_factors) {
-    T gradient_decay, weight_kept, mean_rate, beta2, variance_rate, eps, step_size, root_correction;
-} F(adam_factors);
-
-PH_SHARED F(adam_factors) F(adam_factors_of)(const ph_adam_rates *rates) {
-    F(adam_factors)
-    factors = {
-        K(rates->gradient_decay), K(rates->weight_kept),     K(1 - rates->beta1),
-        K(rates->beta2),          K(1 - rates->beta2),       K(rates->eps),
-        K(rates->step_size),      K(rates->root_correction),
-    };
-    return factors;
-}
-
-/*
- * Arithmetic on subnormal numbers can be a hundred times slower, so a moment that has decayed that
- * far becomes zero: the mean a little sooner, because the step size multiplies it.
- */
-PH_SHARED void F(adam_update)(const F(adam_factors) * f, T gradient, T *param, T *mean,
-                              T *variance) {
-    T g = F(fma)(f->gradient_decay, *param, gradient);
-    T m = F(fma)(g - *mean, f->mean_rate, *mean);
-    T v = F(fma)(g * f->variance_rate, g, *variance * f->beta2);
-    T change = f->step_size * m / F(fma)(F(sqrt)(v), f->root_correction, f->eps);
-    *param = F(fma)(*param, f->weight_kept, -change);
-    *mean = F(where)(F(less)(F(abs)(m), K(SMALLEST * 1e8)), K(0), m);
-    *variance = F(where)(F(less)(v, K(SMALLEST)), K(0), v);
-}
-
 #undef ACTIVATE_CASE
 #undef GRAD_CASE
 #undef GELU_LINEAR
@@ -235,6 +203,5 @@ PH_SHARED void F(adam_update)(const F(adam_factors) * f, T gradient, T *param, T
 #undef K
 #undef T
 #undef F
-#undef SMALLEST
 
 #endif

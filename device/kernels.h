@@ -179,31 +179,4 @@ typedef struct ph_all_finite_args {
     bool *finite;
 } ph_all_finite_args;
 
-/* One parameter array with its gradient and moments, each of `count` elements. */
-typedef struct ph_adam_leaf {
-    void *param, *mean, *variance;
-    const void *gradient;
-    int64_t count;
-    /* If not NULL the gradient is zero but for a few rows, and `gradient` is [row_count, width]:
-     * its row i adds to row rows[i]. The indices are in range, in any order, and may repeat. */
-    const int64_t *rows;
-    int64_t row_count, width;
-} ph_adam_leaf;
-
-/*
- * One Adam step over all the leaves, by PyTorch's formulas. It advances *step first, and does
- * nothing at all if *gate is false. Moments that decay toward zero must not slow it down.
- */
-typedef struct ph_adam_args {
-    phot_dtype dtype;
-    const ph_adam_leaf *leaves; /* in host memory */
-    int64_t leaf_count;
-    double lr, beta1, beta2, eps, weight_decay;
-    bool decoupled;          /* decay the weights as AdamW does, instead of through the gradient */
-    bool lazy;               /* in a leaf with `rows`, leave the other rows as they are */
-    const double *lr_factor; /* multiplies lr; may be NULL */
-    const bool *gate;
-    int64_t *step;
-} ph_adam_args;
-
 #endif

@@ -57,13 +57,11 @@ PH_SHARED int64_t ph_floor_quotient(int64_t a, int64_t b) {
 #define T float
 #define F(name) ph_f32_##name
 #define LIBM(name) name##f
-#define SMALLEST FLT_MIN
 #include "device/scalar_floats.h"
 
 #define T double
 #define F(name) ph_f64_##name
 #define LIBM(name) name
-#define SMALLEST DBL_MIN
 #include "device/scalar_floats.h"
 
 #define T int64_t

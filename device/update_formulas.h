@@ -1,7 +1,7 @@
 /*
  * What each optimiser does to one element. This is a template, included as formulas.h is and after
- * it, with T, F and SMALLEST defined. A formula takes the gradient and the moments, updates the
- * moments, and returns the parameter's fall for each unit of learning rate.
+ * it, with SMALLEST also defined, as the least normal number. A formula takes the gradient and the
+ * moments, updates the moments, and returns the parameter's fall for each unit of learning rate.
  */
 #ifdef T
 

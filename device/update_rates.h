@@ -16,7 +16,7 @@ typedef struct ph_rates {
 
 #define PH_NEGLIGIBLE 1e-30 /* too small to show beside one, and well short of subnormal */
 
-PH_SHARED double ph_whole_power_of(double base, int64_t exponent) {
+PH_SHARED double ph_whole_power(double base, int64_t exponent) {
     double power = 1;
     for (; exponent > 0 && base > PH_NEGLIGIBLE; exponent >>= 1) {
         power *= exponent & 1 ? base : 1;
@@ -32,7 +32,7 @@ PH_SHARED void ph_look_ahead(ph_rates *rates, const ph_recipe *recipe, int64_t s
         fading *= ratio;
         product *= recipe->beta1 * (1 - fading / 2);
     }
-    fading = ph_whole_power_of(ratio, step);
+    fading = ph_whole_power(ratio, step);
     double now = recipe->beta1 * (1 - fading / 2), next = recipe->beta1 * (1 - fading * ratio / 2);
     rates->of_gradient = (1 - now) / (1 - product);
     rates->of_mean = next / (1 - product * next);
@@ -40,7 +40,7 @@ PH_SHARED void ph_look_ahead(ph_rates *rates, const ph_recipe *recipe, int64_t s
 
 /* RAdam (Liu et al., 2020) steps by the mean alone until the mean square rests on enough terms. */
 PH_SHARED void ph_rectify(ph_rates *rates, double beta2, int64_t step) {
-    double power = ph_whole_power_of(beta2, step), most = 2 / (1 - beta2) - 1;
+    double power = ph_whole_power(beta2, step), most = 2 / (1 - beta2) - 1;
     double terms = most - 2 * (double)step * power / (1 - power);
     if (terms > 5) {
         double trust = sqrt((terms - 4) * (terms - 2) * most / ((most - 4) * (most - 2) * terms));
@@ -53,8 +53,8 @@ PH_SHARED void ph_rectify(ph_rates *rates, double beta2, int64_t step) {
 }
 
 PH_SHARED void ph_correct_bias(ph_rates *rates, const ph_recipe *recipe, int64_t step) {
-    rates->of_mean = 1 / (1 - ph_whole_power_of(recipe->beta1, step));
-    rates->of_root = 1 / sqrt(1 - ph_whole_power_of(recipe->beta2, step));
+    rates->of_mean = 1 / (1 - ph_whole_power(recipe->beta1, step));
+    rates->of_root = 1 / sqrt(1 - ph_whole_power(recipe->beta2, step));
     if (recipe->formula == PH_FORMULA_NADAM)
         ph_look_ahead(rates, recipe, step);
     if (recipe->variant == PH_RECTIFIED)

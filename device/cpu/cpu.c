@@ -132,7 +132,6 @@ PH_DISPATCH(matmul)
 PH_DISPATCH(dense)
 PH_DISPATCH(loss)
 PH_DISPATCH(all_finite)
-PH_DISPATCH(adam)
 
 typedef phot_status dense_grad_kernel(ph_cpu *, const ph_dense_grad_args *);
 PH_DECLARE_IN_SETS(dense_grad_kernel, ph_dense_grad);
@@ -169,7 +168,6 @@ static const ph_backend backend = {
     .dense_grad = dense_grad,
     .loss = ph_cpu_loss,
     .all_finite = ph_cpu_all_finite,
-    .adam = ph_cpu_adam,
     .spatial = &ph_cpu_spatial,
     .norm = &ph_cpu_norm,
     .sequence = &ph_cpu_sequence,

@@ -17,7 +17,7 @@ PH_INLINE bool saw_nan(ph_ints probes) {
         ph_vec_less(ph_vec_splat(0), (ph_vec)(probes & (ph_ints)ph_vec_splat(INFINITY))));
 }
 
-/* The tasks share out the spans laid end to end, much as Adam's will. */
+/* The tasks share out the spans laid end to end, much as the optimiser's will. */
 static void check_share(const void *argument, const ph_task *task) {
     const finite_job *job = argument;
     ph_range share = ph_share(task, job->count, PH_CACHE_LINE);

@@ -111,7 +111,6 @@ PH_INLINE ph_vec ph_vec_exchange(ph_vec x, int distance) {
 
 #define T ph_vec
 #define F(name) ph_vec_##name
-#define SMALLEST PH_REAL_MIN
 #include "device/formulas.h"
 
 /* Combines all the lanes with ph_vec_add, ph_vec_maximum or the like. */
