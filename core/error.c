@@ -78,8 +78,9 @@ bool ph_device_failed(phot_context *ctx, const ph_device *device, phot_status st
     const ph_fault *fault = &device->fault;
     if (status == PHOT_ERROR_INDEX)
         phot_fail(ctx, status,
-                  "%s: row %" PRId64 " has the label or index %.15g, but with %" PRId64
-                  " to choose from it must be a whole number from 0 to %" PRId64,
+                  "%s: row %" PRId64
+                  " has the label or index %.15g, which names none of the %" PRId64
+                  " choices, 0 to %" PRId64,
                   what, fault->position, fault->value, fault->limit, fault->limit - 1);
     else if (status == PHOT_ERROR_MEMORY)
         phot_fail(ctx, status, "%s: out of memory", what);

@@ -11,6 +11,10 @@ typedef struct rows {
 } rows;
 
 static rows rows_of(phot_tensor x, bool batched) {
+    if (phot_is_tuple(x))
+        phot_fail(x.ctx, PHOT_ERROR_ARGUMENT,
+                  "a Jacobian, Hessian or Laplacian is of one tensor by one tensor, not of tuples; "
+                  "join them with phot_concat or phot_tree_flatten");
     phot_shape shape = phot_shape_of(x);
     if (batched && shape.rank == 0)
         phot_fail(x.ctx, PHOT_ERROR_SHAPE, "a batched derivative needs tensors with a batch axis");
@@ -41,7 +45,7 @@ static phot_tensor basis_vector(const rows *space, int64_t index) {
 /* [rows, out, in] */
 static phot_tensor assemble(ph_tape *tape, const rows *in, const rows *out) {
     phot_context *ctx = tape->ctx;
-    bool forward = in->width < out->width;
+    bool forward = in->width < out->width && !ph_tape_needs_reverse(tape);
     const rows *from = forward ? in : out, *to = forward ? out : in;
     if (from->width == 0)
         return phot_zeros(ctx, PHOT_SHAPE(in->count, out->width, in->width), .like = out->like);
@@ -69,7 +73,7 @@ static phot_tensor jacobian(phot_function f, phot_tensor x, void *user, bool bat
 
     phot_shape shape = in.shape;
     if (check_rows(&in, &out) && ph_splice_axes(ctx, &shape, 0, batched, &out.shape, "jacobian"))
-        result = phot_reshape(assemble(&tape, &in, &out), shape);
+        result = phot_cast(phot_reshape(assemble(&tape, &in, &out), shape), phot_dtype_of(x));
     ph_tape_free(&tape);
     return phot_scope_return(scope, result);
 }

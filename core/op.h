@@ -45,12 +45,12 @@ typedef struct ph_saved {
 typedef enum ph_op_kind {
     PH_CONSTANT,    /* it has no derivative, or a zero one */
     PH_ELEMENTWISE, /* gives `partial` and `reads` */
-    PH_LINEAR,      /* in its float operands together; gives `transpose`. Other operands are kept */
-    PH_BILINEAR,    /* in each of its two operands; gives `transpose` */
-    PH_SELECTION,   /* linear in its first operand once the winners are fixed; gives `pick`,
-                       `transpose` and `reads` */
-    PH_COMPOSITE,   /* gives `expand`. Every operand is kept */
-    PH_CUSTOM       /* gives `pull` and `push`. Every operand and the result are kept */
+    PH_LINEAR,    /* in its float operands together; gives `transpose` or `pull`. Others are kept */
+    PH_BILINEAR,  /* in each of its two operands; gives `transpose` */
+    PH_SELECTION, /* linear in its first operand once the winners are fixed; gives `pick`,
+                     `transpose` and `reads` */
+    PH_COMPOSITE, /* gives `expand`. Every operand is kept */
+    PH_CUSTOM     /* gives `pull` and `push`. Every operand and the result are kept */
 } ph_op_kind;
 
 /* The second derivatives of an elementwise op of (a, b) that are not zero almost everywhere. */
@@ -89,7 +89,13 @@ struct ph_op {
      * g is a contiguous array or, if `out` is a scalar, possibly a PH_NUMBER.
      */
     void (*fused_backward)(const ph_call *call, ph_value *out, ph_value *g, ph_value **gradients);
+    /* Optional, for an op that reads little of its one operand: adds that operand's gradient to a
+     * private `sum` in place, so that many such ops do not each cost the whole of it. */
+    void (*add_backward)(const void *attributes, ph_value *g, ph_value *sum);
 };
+
+/* sum + term, where both are gradients. Takes over the holds on both; NULL on failure. */
+ph_value *ph_add_gradients(ph_value *sum, ph_value *term);
 
 /* Runs an op, and records it on every level that tracks one of its operands. */
 phot_tensor ph_apply(const ph_op *op, const void *attributes, const phot_tensor *in, int count);

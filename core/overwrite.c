@@ -1,4 +1,5 @@
 /* Writing to a tensor in place. */
+#include "core/tape.h"
 #include "core/tensor.h"
 
 static bool repeats_elements(const ph_view *view) {
@@ -8,12 +9,23 @@ static bool repeats_elements(const ph_view *view) {
     return false;
 }
 
+static uintptr_t end_of(const ph_view *view) {
+    int64_t count = ph_shape_count(&view->shape);
+    return (uintptr_t)view->data +
+           (size_t)(ph_is_contiguous(view) ? count : 1) * ph_dtype_size(view->dtype);
+}
+
+bool ph_overlap(const ph_value *a, const ph_value *b) {
+    return a->kind == PH_ARRAY && b->kind == PH_ARRAY && a->site == b->site &&
+           (uintptr_t)a->view.data < end_of(&b->view) && (uintptr_t)b->view.data < end_of(&a->view);
+}
+
 bool ph_may_overwrite(ph_value *target, ph_value *source, const char *who) {
     if (!target || !source || !ph_require_array(target, who) || !ph_require_array(source, who))
         return false;
     phot_status status = PHOT_ERROR_ARGUMENT;
     const char *reason;
-    if (target->tracked || source->tracked) {
+    if (target->tracked || ph_is_differentiated(source)) {
         status = PHOT_ERROR_LIFETIME;
         reason = "no derivative can flow through a write; make a new tensor, or use "
                  "phot_stop_gradient";
@@ -52,6 +64,7 @@ void phot_copy_into(phot_tensor target, phot_tensor source) {
     ph_value *from = ph_value_in(ctx, source, "copy_into");
     if (!ph_may_overwrite(to, from, "copy_into"))
         return;
+    ph_note_read(from);
     /* Two borrowed buffers may be the same memory. */
     bool may_overlap = to->buffer == from->buffer || (to->buffer->size_class == PH_BORROWED &&
                                                       from->buffer->size_class == PH_BORROWED);

@@ -66,7 +66,7 @@ void phot_set_element_reads(phot_context *ctx, phot_element_reads policy) {
 
 /* Why the default policy bans reading an element of this value, or NULL. */
 static const char *objection(const ph_value *value) {
-    if (value->tracked)
+    if (ph_is_differentiated(value))
         return "it is being differentiated, and the number would drop out of the derivative; "
                "use phot_select or phot_index, or read phot_stop_gradient(x)";
     if (value->site->id != PHOT_CPU)

@@ -77,7 +77,7 @@ static void pull_with_ops(rule *self, phot_tensor g, ph_value **gradients) {
     phot_tensor all = PHOT_NONE;
     if (op->kind == PH_COMPOSITE)
         all = differentiate_expansion(self, g, false);
-    else if (op->kind == PH_CUSTOM)
+    else if (op->pull)
         all = op->pull(&self->saved, g);
 
     for (int i = 0; i < node->count && !ph_failed(self->saved.ctx); i++) {

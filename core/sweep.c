@@ -46,16 +46,9 @@ static bool sweep_begin(sweep *self, const ph_tape *tape) {
 
 /* Takes over the hold on `term`. */
 static void accumulate(sweep *self, int32_t entry, ph_value *term) {
-    phot_context *ctx = self->ctx;
     ph_value **sum = &self->sums[entry];
-    if (!*sum) {
-        *sum = term;
-    } else if (term) {
-        phot_scope scope = phot_scope_begin(ctx);
-        phot_tensor total = phot_add(ph_handle(ctx, *sum), ph_handle(ctx, term));
-        *sum = ph_hold(ph_value_in(ctx, total, "add"));
-        phot_scope_end(scope);
-    }
+    if (term)
+        *sum = *sum ? ph_add_gradients(*sum, term) : term;
 }
 
 static bool matches(const ph_value *like, const ph_value *given) {
@@ -97,9 +90,14 @@ static ph_value *harvest(sweep *self, cursor *at, const ph_value *like) {
     int32_t entry = next_entry(at, like);
     if (!ph_is_float(like->view.dtype))
         return NULL;
-    if (entry != PH_UNTRACKED && self->sums[entry])
-        return ph_hold(self->sums[entry]);
-    return ph_array_filled(like->site, like->view.dtype, &like->view.shape, 0);
+    ph_value *sum = entry == PH_UNTRACKED ? NULL : self->sums[entry];
+    if (!sum)
+        return ph_array_filled(like->site, like->view.dtype, &like->view.shape, 0);
+    /* Rules pass one array to several operands, but the caller may write to each result. */
+    bool deferred_alone = sum->kind != PH_ARRAY && sum->holds == 1;
+    if (sum->tracked || deferred_alone || ph_is_private(sum, 1))
+        return ph_hold(sum);
+    return ph_require_array(sum, "grad") ? ph_array_copy(sum, sum->view.dtype) : NULL;
 }
 
 static phot_tensor sweep_end(sweep *self, cursor at, const ph_value *like) {
@@ -134,7 +132,11 @@ static void pull_through(sweep *self, const ph_node *node) {
     ph_value *g = self->sums[node->out.entry];
     if (!g || node->op->kind == PH_CONSTANT || !enter(self, node))
         return;
-    ph_node_pull(node, g, self->around);
+    ph_value *sum = node->op->add_backward ? self->sums[node->in[0].entry] : NULL;
+    if (sum && !g->tracked && !sum->tracked && ph_is_private(sum, 1))
+        node->op->add_backward(node->attributes, g, sum);
+    else
+        ph_node_pull(node, g, self->around);
     ph_release(g);
     self->sums[node->out.entry] = NULL;
     for (int i = 0; i < node->count; i++) {

@@ -58,6 +58,9 @@ phot_tensor ph_tape_push(ph_tape *tape, phot_tensor v);
 /* The same for one member alone of an output that is a tuple of tensors. */
 phot_tensor ph_tape_push_one(ph_tape *tape, phot_tensor v, int64_t member);
 
+/* Whether a custom op with no `jvp` is on it, so that forward mode may not work. */
+bool ph_tape_needs_reverse(const ph_tape *tape);
+
 /* Adds the call to the tape of each of the levels. */
 void ph_record(const ph_call *call, ph_value *out, uint32_t levels);
 /* Takes a closed tape's last node off it. */

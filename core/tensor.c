@@ -89,7 +89,19 @@ phot_tensor(phot_arange)(phot_context *ctx, double start, double stop, double st
 
 phot_tensor(phot_linspace)(phot_context *ctx, double first, double last, int64_t count,
                            const phot_tensor_options *options) {
-    return ramp(ctx, first, count > 1 ? (last - first) / (double)(count - 1) : 0, count, options);
+    phot_tensor line =
+        ramp(ctx, first, count > 1 ? (last - first) / (double)(count - 1) : 0, count, options);
+    const ph_value *array = count > 1 ? ph_array_of(line, "linspace") : NULL;
+    if (array) { /* the steps' rounding may have missed the end */
+        ph_view end = {(char *)array->view.data +
+                           (size_t)(count - 1) * ph_dtype_size(array->view.dtype),
+                       array->view.dtype,
+                       PHOT_SCALAR,
+                       {0}};
+        ph_copy_args exact = {.out = &end, .number = last};
+        PH_LAUNCH(array->site, copy, &exact, "linspace");
+    }
+    return line;
 }
 
 phot_tensor(phot_eye)(phot_context *ctx, int64_t n, const phot_tensor_options *options) {

@@ -10,6 +10,9 @@ ph_site *ph_placement(phot_context *ctx, const phot_tensor_options *given, phot_
 /* Whether `source` can overwrite `target`, making arrays of both; if not, sets the error. */
 bool ph_may_overwrite(ph_value *target, ph_value *source, const char *who);
 
+/* Whether two arrays certainly have an element in common. Strided views may, and pass. */
+bool ph_overlap(const ph_value *a, const ph_value *b);
+
 /* In place, after that check. The two do not overlap, unless they are one value. */
 void ph_overwrite(ph_value *target, const ph_value *source);
 

@@ -103,6 +103,19 @@ static bool shares_memory(const ph_tree *tree, const ph_value *array) {
     return false;
 }
 
+/* Writing to a leaf must not change another, unless the two are tied. */
+static bool stands_alone(const ph_tree *tree, const ph_leaf *leaf) {
+    for (uint32_t i = 0; i < tree->count; i++) {
+        const ph_leaf *other = &tree->leaves[i];
+        if (other->source != leaf->source && ph_overlap(leaf->value, other->value))
+            phot_fail(tree->ctx, PHOT_ERROR_ARGUMENT,
+                      "cannot overwrite '%s', which shares memory with '%s'; use phot_tree_tie, or "
+                      "phot_copy",
+                      leaf->path->text, other->path->text);
+    }
+    return !ph_failed(tree->ctx);
+}
+
 phot_tree *ph_tree_stage(const ph_tree *target, const phot_tree *source) {
     phot_context *ctx = target->ctx;
     ph_tree *from = ph_tree_clone(ctx, ph_tree_in(ctx, source));
@@ -110,7 +123,7 @@ phot_tree *ph_tree_stage(const ph_tree *target, const phot_tree *source) {
     for (uint32_t i = 0; staged && i < staged->count; i++) {
         ph_leaf *leaf = &staged->leaves[i];
         ph_value *value = counterpart(leaf, from);
-        if (!value)
+        if (!value || (value != leaf->value && !stands_alone(target, &target->leaves[i])))
             return NULL;
         /* A value that lives in the target could be overwritten before its own turn came. */
         bool at_risk = value != leaf->value && shares_memory(target, value);

@@ -176,21 +176,24 @@ ph_value *ph_rows_new(const phot_shape *shape, ph_value *indices, ph_value *rows
     return value;
 }
 
+bool ph_add_rows(ph_value *array, const ph_value *rows) {
+    const ph_view *indices = &rows->parts[0]->view;
+    ph_gather_args args = {.dtype = array->view.dtype,
+                           .lanes = ph_lanes_of(&array->view.shape, 0, 1),
+                           .count = ph_shape_count(&indices->shape),
+                           .index = indices->data,
+                           .table = array->view.data,
+                           .picked = rows->parts[1]->view.data};
+    return PH_LAUNCH(array->site, scatter_add, &args, "scatter_add");
+}
+
 bool ph_materialize(ph_value *value) {
     bool is_rows = value->kind == PH_ROWS;
     ph_view *view = &value->view;
     ph_value *array =
         ph_array_filled(value->site, view->dtype, &view->shape, is_rows ? 0 : value->number);
-    if (array && is_rows) {
-        const ph_view *indices = &value->parts[0]->view;
-        ph_gather_args args = {.dtype = view->dtype,
-                               .lanes = ph_lanes_of(&view->shape, 0, 1),
-                               .count = ph_shape_count(&indices->shape),
-                               .index = indices->data,
-                               .table = array->view.data,
-                               .picked = value->parts[1]->view.data};
-        array = ph_keep_if(PH_LAUNCH(value->site, scatter_add, &args, "scatter_add"), array);
-    }
+    if (array && is_rows)
+        array = ph_keep_if(ph_add_rows(array, value), array);
     if (!array)
         return false;
     if (is_rows)

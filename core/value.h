@@ -52,6 +52,9 @@ ph_value *ph_compound_new(phot_context *ctx, ph_value_kind kind, int64_t count);
 /* Takes over the holds on `indices` and `rows`, also on failure. */
 ph_value *ph_rows_new(const phot_shape *shape, ph_value *indices, ph_value *rows);
 
+/* In place: adds a PH_ROWS to a contiguous array of its shape. */
+bool ph_add_rows(ph_value *array, const ph_value *rows);
+
 /* Turns a PH_NUMBER or PH_ROWS into the array that it stands for. */
 bool ph_materialize(ph_value *value);
 
@@ -74,6 +77,19 @@ static inline ph_value *ph_hold(ph_value *value) {
 static inline void ph_release(ph_value *value) {
     if (value && --value->holds == 0)
         ph_value_let_go(value);
+}
+
+/* Whether a derivative is being taken through the value. Tracing follows it, but takes none. */
+static inline bool ph_is_differentiated(const ph_value *value) {
+    return (value->tracked & ~value->ctx->tracing_levels) != 0;
+}
+
+/* Whether nothing but `holds` references to this value can see its elements, which may be reused.
+ */
+static inline bool ph_is_private(const ph_value *value, int32_t holds) {
+    return value->kind == PH_ARRAY && value->holds <= holds && value->notes == 0 &&
+           value->buffer->refs == 1 && value->buffer->size_class != PH_BORROWED &&
+           ph_is_contiguous(&value->view);
 }
 
 /* The value if `ok`; otherwise releases it and returns NULL. */

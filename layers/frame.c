@@ -131,6 +131,16 @@ phot_tensor phot_infer_sizes(phot_layer *model, phot_tensor x) {
     return phot_scope_return(scope, apply(&(phot_frame){&self, model, NULL}, x));
 }
 
+/* Leaves that a layer set from one tensor get their own memory, so that training can write them. */
+static void separate_leaves(ph_tree *tree) {
+    for (uint32_t i = 0; tree && i < tree->count && !ph_failed(tree->ctx); i++) {
+        const ph_leaf *leaf = &tree->leaves[i];
+        if (leaf->source == i && !ph_is_private(leaf->value, 1))
+            ph_tree_put(tree, leaf->path,
+                        ph_value_of(phot_copy(ph_share(tree->ctx, leaf->value)), "init"));
+    }
+}
+
 static phot_tree *fresh_tree(const phot_layer *model, phot_rng *rng, bool params) {
     if (!model)
         return NULL;
@@ -140,6 +150,7 @@ static phot_tree *fresh_tree(const phot_layer *model, phot_rng *rng, bool params
     ph_tree *other = ph_tree_clone(ctx, NULL);
     walk self = {ctx, params ? tree : other, params ? other : tree, .initial_mode = true};
     initialize(&(phot_frame){&self, model, NULL}, rng, params);
+    separate_leaves(tree);
     phot_scope_end(scope);
     return ph_tree_handle(tree);
 }

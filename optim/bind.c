@@ -15,18 +15,12 @@ static bool is_writable(ph_value *value, const ph_path *path) {
     return !ph_failed(value->ctx);
 }
 
-static uintptr_t end_of(const ph_view *view) {
-    return (uintptr_t)view->data +
-           (size_t)ph_shape_count(&view->shape) * ph_dtype_size(view->dtype);
-}
-
 /* Memory that two parameters shared would be updated twice. */
 static void refuse_overlap(const ph_updater *self, const ph_leaf *leaf) {
-    const ph_view *mine = &leaf->value->view;
+
     for (int64_t i = 0; i < self->count; i++) {
         const ph_leaf *other = ph_variable_leaf(self, i);
-        if ((uintptr_t)mine->data < end_of(&other->value->view) &&
-            (uintptr_t)other->value->view.data < end_of(mine))
+        if (ph_overlap(leaf->value, other->value))
             phot_fail(self->ctx, PHOT_ERROR_ARGUMENT,
                       "the parameters '%s' and '%s' share memory; use phot_tree_tie, or phot_copy",
                       other->path->text, leaf->path->text);

@@ -1,5 +1,6 @@
 /* Copying a tensor: to another dtype, another device or another context. */
 #include "core/ops/ops.h"
+#include "core/tape.h"
 
 static ph_value *run_cast(ph_call *call) {
     return ph_array_copy(call->in[0], *(const phot_dtype *)call->attributes);
@@ -86,6 +87,7 @@ static ph_value *copy_across(ph_value *value, phot_context *ctx) {
     if (!value || ph_failed(ctx))
         return NULL;
     if (value->kind != PH_TUPLE && value->kind != PH_ONEHOT) {
+        ph_note_read(value);
         bool readable = ph_require_array(value, "copy_to_context");
         return readable ? ph_array_transfer(value, ph_site_of(ctx, value->site->id)) : NULL;
     }

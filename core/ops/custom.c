@@ -89,6 +89,13 @@ static phot_tensor custom_push(const ph_saved *saved, phot_tensor tangents) {
     return tangent;
 }
 
+bool ph_tape_needs_reverse(const ph_tape *tape) {
+    for (const ph_node *node = tape->first; node; node = node->next)
+        if (node->op == &ph_custom_op && !((const ph_custom_attributes *)node->attributes)->op->jvp)
+            return true;
+    return false;
+}
+
 const ph_op ph_custom_op = {.name = "a custom op",
                             .kind = PH_CUSTOM,
                             .attributes_size = sizeof(ph_custom_attributes),

@@ -119,7 +119,17 @@ const ph_op ph_scatter_add_op = {.name = "scatter_add",
                                  .run = run_scatter_add,
                                  .transpose = gather_transpose};
 
+static bool is_transposed_matrix(phot_tensor x) {
+    const ph_value *value = ph_value_of(x, "gather");
+    return value && value->kind == PH_ARRAY && value->view.shape.rank == 2 &&
+           value->view.strides[0] == 1 && value->view.strides[1] == value->view.shape.dims[0] &&
+           !ph_is_contiguous(&value->view);
+}
+
 phot_tensor ph_gather(phot_tensor table, int axis, phot_tensor indices) {
+    /* Any other strided table is copied whole first. */
+    if (is_transposed_matrix(table) && phot_rank(indices) <= 1)
+        return phot_transpose(ph_gather(phot_transpose(table), 1 - axis, indices));
     ph_gather_attributes attributes = {axis, phot_dim(table, axis)};
     return ph_apply(&ph_gather_op, &attributes, (phot_tensor[]){table, indices}, 2);
 }

@@ -186,7 +186,7 @@ static bool may_repeat(const phot_subscript *list) {
 /* For each of x's elements, one more than the number of the last value written to it, or zero. */
 static phot_tensor last_writers(phot_tensor positions, int64_t count, bool repeats) {
     int64_t writes = phot_count(positions);
-    if (!repeats)
+    if (!repeats || writes == 1)
         return ph_scatter_add(count_up(positions, 1, writes), 0, positions, count);
     phot_tensor writers = phot_zeros(positions.ctx, PHOT_SHAPE(count), .dtype = PHOT_I64);
     const ph_value *from = ph_array_of(phot_copy(phot_to(positions, PHOT_CPU)), "index_set");

@@ -37,19 +37,23 @@ static ph_value *run_concat(ph_call *call) {
     return out;
 }
 
-static phot_tensor concat_transpose(const ph_saved *saved, int input, phot_tensor g) {
+static phot_tensor concat_pull(const ph_saved *saved, phot_tensor g) {
     int axis = *(const int *)saved->attributes;
-    int64_t start = 0;
-    for (int i = 0; i < input; i++)
-        start += phot_dim(saved->in[i], axis);
-    return phot_slice(g, axis, start, start + phot_dim(saved->in[input], axis), 1);
+    ph_value *tuple = ph_compound_new(saved->ctx, PH_TUPLE, saved->count);
+    for (int64_t i = 0, start = 0; tuple && i < saved->count; i++) {
+        int64_t stop = start + phot_dim(saved->in[i], axis);
+        tuple->parts[i] =
+            ph_hold(ph_value_in(saved->ctx, phot_slice(g, axis, start, stop, 1), "concat"));
+        start = stop;
+    }
+    return ph_handle(saved->ctx, tuple);
 }
 
 const ph_op ph_concat_op = {.name = "concat",
                             .kind = PH_LINEAR,
                             .attributes_size = sizeof(int),
                             .run = run_concat,
-                            .transpose = concat_transpose};
+                            .pull = concat_pull};
 
 static phot_tensor join(phot_tensor tuple, int axis, bool new_axis) {
     phot_context *ctx = tuple.ctx;

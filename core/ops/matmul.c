@@ -87,6 +87,9 @@ static phot_tensor dense_matmul(phot_tensor a, phot_tensor b, phot_shape stack) 
         shape.dims[shape.rank++] = n;
     if (!ph_check_shape(a.ctx, &shape, PHOT_F32))
         return ph_inert(a.ctx);
+    /* One matrix on the left, whose gradient would otherwise be made once for each in the stack. */
+    if (left.rank == 2 && right.rank > 2)
+        return phot_transpose(dense_matmul(phot_transpose(b), phot_transpose(a), stack));
     if (right.rank > 2)
         return phot_reshape(product(as_stack(a, stack, m, k), as_stack(b, stack, k, n)), shape);
     /* One matrix on the right: the left's stack is just more rows. */

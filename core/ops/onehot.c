@@ -81,15 +81,14 @@ static phot_tensor find_labels(phot_tensor labels, phot_tensor vocabulary, int64
     phot_tensor column = phot_unsqueeze(phot_stop_gradient(labels), -1);
     phot_tensor found = phot_full(ctx, phot_shape_of(labels), -1, .dtype = PHOT_I64,
                                   .device = phot_device_of(labels));
+    phot_scope scope = phot_scope_begin(ctx);
     for (int64_t start = (classes - 1) / BLOCK * BLOCK; start >= 0 && !ph_failed(ctx);
          start -= BLOCK) {
-        phot_scope scope = phot_scope_begin(ctx);
         phot_tensor same = phot_equal(column, phot_slice(vocabulary, 0, start, start + BLOCK, 1));
-        phot_copy_into(found, phot_where(phot_max(same, PHOT_AXES(-1)),
-                                         phot_add(phot_argmax(same, -1), start), found));
-        phot_scope_end(scope);
+        phot_tensor first = phot_add(phot_argmax(same, -1), start);
+        found = phot_scope_renew(scope, phot_where(phot_max(same, PHOT_AXES(-1)), first, found));
     }
-    return found;
+    return phot_scope_return(scope, found);
 }
 
 static void refuse_unknown_label(phot_tensor labels, phot_tensor unknown) {

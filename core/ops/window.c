@@ -43,11 +43,20 @@ static phot_tensor window_transpose(const ph_saved *saved, int input, phot_tenso
                     1);
 }
 
+static void add_to_window(const void *window, ph_value *g, ph_value *sum) {
+    phot_context *ctx = sum->ctx;
+    phot_scope scope = phot_scope_begin(ctx);
+    phot_tensor whole = ph_share(ctx, sum), part = ph_apply(&ph_slice_op, window, &whole, 1);
+    phot_copy_into(part, phot_add(part, ph_share(ctx, g)));
+    phot_scope_end(scope);
+}
+
 const ph_op ph_slice_op = {.name = "slice",
                            .kind = PH_LINEAR,
                            .attributes_size = sizeof(ph_window),
                            .run = run_slice,
-                           .transpose = window_transpose};
+                           .transpose = window_transpose,
+                           .add_backward = add_to_window};
 
 const ph_op ph_place_op = {.name = "place",
                            .kind = PH_LINEAR,

@@ -104,7 +104,7 @@ static void color_star(painter *self, const ph_sparse *graph, const int32_t *ord
         for (int64_t i = first; i < end && end - first < graph->rows; i++) {
             int32_t middle = graph->indices[i], shade = self->colors[middle];
             for (int64_t k = graph->starts[middle];
-                 middle != vertex && k < graph->starts[middle + 1]; k++)
+                 middle != vertex && shade != 0 && k < graph->starts[middle + 1]; k++)
                 if (shade == UNCOLORED || self->colors[graph->indices[k]] < shade)
                     ban_color_of(self, graph->indices[k], vertex);
         }
@@ -128,10 +128,11 @@ static void color_hessian(phot_context *ctx, painter *self, const ph_sparse *gra
 }
 
 /* A row's length is the fewest passes that forward mode could take, and a column's reverse mode. */
-static bool color_jacobian(phot_context *ctx, painter *self, const ph_sparse *matrix) {
+static bool color_jacobian(phot_context *ctx, painter *self, const ph_sparse *matrix,
+                           bool needs_reverse) {
     ph_sparse columns = transpose(ctx, matrix);
     bool made = columns.starts && columns.indices;
-    bool by_rows = made && longest_row(&columns) < longest_row(matrix);
+    bool by_rows = made && (needs_reverse || longest_row(&columns) < longest_row(matrix));
     if (made && painter_open(ctx, self, by_rows ? matrix->rows : matrix->columns))
         color_rows(self, by_rows ? matrix : &columns, by_rows ? &columns : matrix);
     ph_sparse_free(&columns);
@@ -186,7 +187,7 @@ bool ph_color(phot_pattern *pattern) {
     if (pattern->is_hessian)
         color_hessian(ctx, &self, &pattern->whole);
     else
-        coloring->by_rows = color_jacobian(ctx, &self, &pattern->whole);
+        coloring->by_rows = color_jacobian(ctx, &self, &pattern->whole, pattern->needs_reverse);
     free(self.banned);
     coloring->colors = self.colors;
     coloring->count = self.count;

@@ -43,6 +43,7 @@ static void read_off(phot_pattern *self, const ph_tape *tape, bool local) {
             "sparsity: the function reads a value that depends on its input, as a branch or a "
             "bool mask does, so one run cannot speak for every input; use phot_where, or ask "
             "for a local pattern");
+    self->needs_reverse = ph_tape_needs_reverse(tape);
     ph_graph graph = ph_graph_new(ctx, (int32_t)inputs, self->is_hessian);
     const ph_vertex *vertices = ph_elements(ph_trace(&graph, tape, local));
     if (vertices)

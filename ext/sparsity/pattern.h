@@ -21,7 +21,7 @@ typedef struct ph_coloring {
 
 struct phot_pattern {
     ph_object object;
-    bool is_hessian;
+    bool is_hessian, needs_reverse;
     phot_triangle triangle;
     ph_sparse whole;
     ph_sparse half; /* if a triangle was asked for */

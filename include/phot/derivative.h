@@ -43,7 +43,8 @@ phot_tensor phot_jvp(phot_tape *tape, phot_tensor v);
 /** The Hessian at x of a function whose result has one element, times v. */
 phot_tensor phot_hvp(phot_function f, phot_tensor x, phot_tensor v, void *user);
 
-/** The Jacobian, with the axes of f(x) and then those of x. It takes the cheaper mode. */
+/** The Jacobian, with the axes of f(x) and then those of x. It takes the cheaper mode. From here
+ * on, x and f(x) are single tensors. */
 phot_tensor phot_jacobian(phot_function f, phot_tensor x, void *user);
 
 /** The Hessian, with the axes of x twice, of a function whose result has one element. */
@@ -65,7 +66,8 @@ phot_tensor phot_laplacian(phot_function f, phot_tensor x, void *user);
 
 /**
  * An op with its own derivative. x is a tensor or a tuple of tensors, and y is a float tensor.
- * The struct must outlive the tapes that use it.
+ * The struct and `user` must last until the derivative has been taken, which is after the function
+ * that applied the op has returned. So pass tensors in x, not in `user`.
  */
 typedef struct phot_custom_op {
     size_t size; /**< sizeof(phot_custom_op) */

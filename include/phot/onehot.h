@@ -21,7 +21,8 @@ phot_tensor phot_onecold(phot_tensor x);
 
 /**
  * One-hot from arbitrary labels: class i stands for the label vocabulary[i]. A label that is not
- * there takes the class `otherwise`, or is an error if that is negative.
+ * there takes the class `otherwise`, or is an error if that is negative. Each label is compared
+ * with the whole vocabulary.
  */
 phot_tensor phot_onehot_labels(phot_tensor labels, phot_tensor vocabulary, int64_t otherwise);
 

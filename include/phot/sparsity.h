@@ -18,9 +18,9 @@ typedef enum phot_triangle { PHOT_BOTH_TRIANGLES, PHOT_LOWER, PHOT_UPPER } phot_
 typedef struct phot_pattern_options {
     size_t size;
     /**
-     * By default a pattern holds for every x, and a function that reads a value that depends on x
-     * is an error. A local one holds at this x only, and leaves out inactive units and zero
-     * weights.
+     * By default a pattern holds for every value of x's floats, and a function that reads a value
+     * that depends on x is an error. A local one holds at this x only, and leaves out inactive
+     * units and zero weights.
      */
     bool local;
     phot_triangle triangle; /**< of a Hessian, diagonal included */

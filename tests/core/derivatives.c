@@ -214,3 +214,50 @@ Test(derivatives, the_nan_check_names_the_first_layer_in_either_direction) {
     expect_error(PHOT_ERROR_NUMERIC, "backward pass of layer_2 (root)");
     expect_values(phot_grad(nothing_of_the_output, F32(PHOT_SHAPE(1, 1), 4), &net), 0, 0);
 }
+
+static phot_tensor square_of_sum(phot_tensor both, void *user) {
+    (void)user;
+    return phot_square(
+        phot_sum(phot_add(phot_member(both, 0), phot_member(both, 1)), PHOT_ALL_AXES));
+}
+
+Test(derivatives, each_gradient_has_its_own_memory) {
+    phot_tensor x = F32(PHOT_SHAPE(2), 1, 2),
+                gradients = phot_grad(square_of_sum, phot_tuple(x, x), NULL);
+    phot_copy_into(phot_member(gradients, 0), F32(PHOT_SCALAR, 0));
+    expect_values(phot_member(gradients, 1), 0, 12, 12);
+}
+
+/* Slices that overlap and lookups that repeat, few enough at first to stay as rows. */
+static phot_tensor many_small_reads(phot_tensor table, void *lookups) {
+    phot_tensor total = phot_sum(phot_slice(table, 0, 0, 2, 1), PHOT_ALL_AXES);
+    total = phot_add(total, phot_sum(phot_slice(table, 0, 1, PHOT_END, 4), PHOT_ALL_AXES));
+    for (int i = 0; i < *(const int *)lookups; i++)
+        total = phot_add(
+            total, phot_sum(phot_gather(table, 0, I64(PHOT_SHAPE(1, 2), 3, i)), PHOT_ALL_AXES));
+    return total;
+}
+
+Test(derivatives, gradients_of_slices_and_lookups_add_up) {
+    phot_tensor table = phot_ones(ctx, PHOT_SHAPE(6, 1));
+    expect_values(phot_grad(many_small_reads, table, &(int){0}), 0, 1, 2, 0, 0, 0, 1);
+    expect_values(phot_grad(many_small_reads, table, &(int){2}), 0, 2, 3, 0, 2, 0, 1);
+    expect_values(phot_grad(many_small_reads, table, &(int){5}), 0, 2, 3, 1, 6, 1, 1);
+}
+
+static phot_tensor cube_twice(phot_tensor x, void *op) {
+    return phot_broadcast(with_op(x, op), PHOT_SHAPE(2));
+}
+
+Test(derivatives, a_tall_jacobian_goes_backward_through_an_op_with_no_jvp) {
+    phot_custom_op cube = {
+        .size = sizeof cube, .name = "cube", .forward = outside_cube, .vjp = outside_slope};
+    phot_tensor two = F64(PHOT_SCALAR, 2);
+    expect_values(phot_jacobian(cube_twice, two, &cube), 0, 12, 12);
+    double values[2];
+    phot_sparse_jacobian(phot_jacobian_pattern(cube_twice, two, &cube), cube_twice, two, &cube,
+                         values);
+    cr_expect(values[0] == 12 && values[1] == 12);
+    phot_jacobian(square_of_sum, phot_tuple(two, two), NULL);
+    expect_error(PHOT_ERROR_ARGUMENT, "phot_concat");
+}

@@ -166,3 +166,10 @@ Test(tensors, printing_leaves_out_the_middle) {
     cr_expect_str_eq(text,
                      "f32 [2, 12]\n[[0, 1, 2, ..., 9, 10, 11],\n [12, 13, 14, ..., 21, 22, 23]]\n");
 }
+
+Test(tensors, linspace_ends_exactly) {
+    for (int count = 2; count < 200; count++) {
+        expect_values(phot_select(phot_linspace(ctx, 0.7, 0, count), 0, -1), 0, 0);
+        expect_values(phot_select(phot_linspace(ctx, 0, 1, count, .dtype = PHOT_F64), 0, -1), 0, 1);
+    }
+}

@@ -79,3 +79,31 @@ Test(trees, mistakes_are_named) {
     phot_tree_tie(tree, "b", "c.w");
     expect_error(PHOT_ERROR_SHAPE, "f32 []", "f32 [2]");
 }
+
+static void two_from_one(phot_frame *frame, phot_rng *rng) {
+    (void)rng;
+    phot_tensor zero = phot_zeros(ctx, PHOT_SCALAR);
+    phot_set_state(frame, "p", zero);
+    phot_set_state(frame, "q", zero);
+}
+
+static phot_tensor unchanged(phot_frame *frame, phot_tensor x) {
+    (void)frame;
+    return x;
+}
+
+Test(trees, a_write_never_reaches_a_leaf_that_is_not_tied) {
+    static const phot_layer_type type = {.size = sizeof type,
+                                         .about.name = "counters",
+                                         .init_state = two_from_one,
+                                         .apply = unchanged};
+    phot_register_layer(ctx, &type);
+    phot_tree *state = phot_init_state(phot_layer_new(ctx, "counters", NULL), NULL);
+    phot_tree *fresh = phot_tree_unflatten(state, F32(PHOT_SHAPE(2), 1, 2));
+    phot_tree_copy_into(state, fresh);
+    expect_values(phot_tree_flatten(state), 0, 1, 2);
+
+    phot_tree_set(state, "q", phot_tree_get(state, "p"));
+    phot_tree_copy_into(state, fresh);
+    expect_error(PHOT_ERROR_ARGUMENT, "'p'", "shares memory with 'q'");
+}

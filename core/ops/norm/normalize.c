@@ -111,18 +111,13 @@ static ph_value *run_normalize(ph_call *call) {
     return ph_keep_if(PH_LAUNCH(call->site, norm->normalize, &args, "normalize"), y);
 }
 
-/* Whether only the sweep and this call hold g, so that x's gradient may take its memory. */
-static bool is_spent(const ph_value *g) {
-    return g->holds <= 2 && g->notes == 0 && g->buffer->refs == 1 &&
-           g->buffer->size_class != PH_BORROWED;
-}
-
+/* x's gradient takes g's memory, if only the sweep and this call hold that. */
 static ph_value *new_gradient(const ph_call *call, int operand, ph_value *g) {
     const phot_shape *shape = &call->in[operand]->view.shape;
     if (is_empty(call))
         return ph_array_filled(call->site, g->view.dtype, shape, 0);
-    return operand == X && is_spent(g) ? ph_hold(g)
-                                       : ph_array_new(call->site, g->view.dtype, shape);
+    return operand == X && ph_is_private(g, 2) ? ph_hold(g)
+                                               : ph_array_new(call->site, g->view.dtype, shape);
 }
 
 static void normalize_backward(const ph_call *call, ph_value *y, ph_value *g,

@@ -56,6 +56,11 @@ FUNCTION(to_own_argmax, phot_select(phot_scatter_add(AT(0), 0, phot_argmax(x, 0)
 FUNCTION(by_branching, phot_item(AT(2)) > 0 ? AT(0) : AT(1))
 FUNCTION(by_mask, phot_index(x, PHOT_BY(phot_greater(x, 2))))
 
+FUNCTION(by_element, phot_get(phot_stop_gradient(x), PHOT_SHAPE(2)) > 0 ? AT(0) : AT(1))
+FUNCTION(by_label, phot_matmul(phot_onehot_labels(AT(2), F64(PHOT_SHAPE(2), 2, 7), 1),
+                               phot_slice(x, 0, 0, 2, 1)))
+FUNCTION(set_at_argmax, phot_select(phot_index_set(x, AT(2), PHOT_BY(phot_argmax(x, 0))), 0, 0))
+
 static phot_tensor jacobian_pattern(phot_function f, bool local) {
     return as_dense(phot_jacobian_pattern(f, F64(PHOT_SHAPE(3), 1, 3, 2), NULL, .local = local),
                     NULL);
@@ -67,6 +72,8 @@ Test(patterns, a_choice_that_depends_on_the_input_keeps_every_candidate) {
     expect_values(jacobian_pattern(by_own_sign, false), 0, 1, 1, 0);
     expect_values(jacobian_pattern(by_own_sign, true), 0, 1, 0, 0);
     expect_values(jacobian_pattern(to_own_argmax, false), 0, 1, 0, 0);
+    expect_values(jacobian_pattern(by_label, false), 0, 1, 1, 0);
+    expect_values(jacobian_pattern(set_at_argmax, false), 0, 1, 0, 1);
 }
 
 Test(patterns, branching_on_the_input_is_allowed_only_locally) {
@@ -74,6 +81,9 @@ Test(patterns, branching_on_the_input_is_allowed_only_locally) {
     expect_error(PHOT_ERROR_ARGUMENT, "phot_where", "local");
     jacobian_pattern(by_mask, false);
     expect_error(PHOT_ERROR_ARGUMENT, "mask");
+    jacobian_pattern(by_element, false);
+    expect_error(PHOT_ERROR_ARGUMENT, "local");
+    expect_values(jacobian_pattern(by_element, true), 0, 1, 0, 0);
     expect_values(jacobian_pattern(by_branching, true), 0, 1, 0, 0);
     expect_values(jacobian_pattern(by_mask, true), 0, 0, 1, 0);
 }
