@@ -10,6 +10,7 @@
 #include <phot/dataset.h>
 #include <phot/derivative.h>
 #include <phot/descriptor.h>
+#include <phot/distributed.h>
 #include <phot/elementwise.h>
 #include <phot/index.h>
 #include <phot/initializer.h>

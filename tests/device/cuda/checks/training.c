@@ -108,7 +108,8 @@ static void the_first_fault_is_reported(phot_context *ctx, phot_device gpu) {
     phot_softmax_cross_entropy(logits, labels, PHOT_MEAN);
     phot_onehot(rows, 2);
     phot_wait(ctx);
-    require_error(ctx, PHOT_ERROR_INDEX, "row 777 has the label or index 777, but with 5");
+    require_error(ctx, PHOT_ERROR_INDEX,
+                  "row 777 has the label or index 777, which names none of the 5");
     phot_onehot(phot_mul(phot_cast(rows, PHOT_F32), 1.5), 9000);
     phot_wait(ctx);
     require_error(ctx, PHOT_ERROR_INDEX, "row 1 has the label or index 1.5");
