@@ -4,20 +4,6 @@
 
 #include "core/pool.h"
 
-enum { SMALLEST = 256, SMALLEST_LOG2 = 8 };
-
-/* Four classes to each doubling, so that rounding up wastes under a fifth of a buffer. */
-static int round_to_class(size_t *bytes) {
-    if (*bytes <= SMALLEST) {
-        *bytes = SMALLEST;
-        return 0;
-    }
-    int log2 = 63 - __builtin_clzll(*bytes - 1);
-    size_t quarters = ((*bytes - 1) >> (log2 - 2)) + 1; /* 5 to 8 */
-    *bytes = quarters << (log2 - 2);
-    return 4 * (log2 - SMALLEST_LOG2) + (int)quarters - 4;
-}
-
 static ph_buffer *wrap(ph_site *site, void *data, int size_class) {
     ph_buffer *buffer = ph_alloc(site->ctx, sizeof *buffer);
     if (buffer)
@@ -25,7 +11,7 @@ static ph_buffer *wrap(ph_site *site, void *data, int size_class) {
     return buffer;
 }
 
-static ph_buffer *allocate(ph_site *site, size_t bytes, int size_class) {
+ph_buffer *ph_buffer_allocate(ph_site *site, size_t bytes, int size_class) {
     ph_device *device = site->device;
     void *data = device->backend->allocate(device, bytes);
     if (!data) {
@@ -40,16 +26,6 @@ static ph_buffer *allocate(ph_site *site, size_t bytes, int size_class) {
     ph_buffer *buffer = wrap(site, data, size_class);
     if (!buffer)
         device->backend->release(device, data);
-    return buffer;
-}
-
-ph_buffer *ph_buffer_new(ph_site *site, size_t bytes) {
-    int size_class = round_to_class(&bytes);
-    ph_buffer *buffer = site->cache[size_class];
-    if (!buffer)
-        return allocate(site, bytes, size_class);
-    site->cache[size_class] = buffer->next;
-    buffer->refs = 1;
     return buffer;
 }
 

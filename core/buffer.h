@@ -30,8 +30,32 @@ void ph_sites_close(phot_context *ctx);
 /* "cpu" or "cuda:N". */
 phot_text ph_device_name(phot_device device);
 
+/* Four classes to each doubling, so that rounding up wastes under a fifth of a buffer. */
+static inline int ph_round_to_class(size_t *bytes) {
+    enum { SMALLEST = 256, SMALLEST_LOG2 = 8 };
+    if (*bytes <= SMALLEST) {
+        *bytes = SMALLEST;
+        return 0;
+    }
+    int log2 = 63 - __builtin_clzll(*bytes - 1);
+    size_t quarters = ((*bytes - 1) >> (log2 - 2)) + 1; /* 5 to 8 */
+    *bytes = quarters << (log2 - 2);
+    return 4 * (log2 - SMALLEST_LOG2) + (int)quarters - 4;
+}
+
 /* Each returns a buffer with one reference, or NULL with the error set. */
-ph_buffer *ph_buffer_new(ph_site *site, size_t bytes);
+ph_buffer *ph_buffer_allocate(ph_site *site, size_t bytes, int size_class);
+
+static inline ph_buffer *ph_buffer_new(ph_site *site, size_t bytes) {
+    int size_class = ph_round_to_class(&bytes);
+    ph_buffer *buffer = site->cache[size_class];
+    if (!buffer)
+        return ph_buffer_allocate(site, bytes, size_class);
+    site->cache[size_class] = buffer->next;
+    buffer->refs = 1;
+    return buffer;
+}
+
 ph_buffer *ph_buffer_borrow(ph_site *site, void *data);
 
 void ph_buffer_release(ph_buffer *buffer);

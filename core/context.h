@@ -6,6 +6,7 @@
 
 #include "device/device.h"
 
+enum { PH_RECENT_PATHS = 256 };
 enum { PH_MAX_LEVELS = 16, PH_MAX_DEVICES = 17, PH_BLOCK_CLASSES = 72, PH_MESSAGE_SIZE = 1024 };
 
 typedef struct ph_object ph_object;
@@ -45,6 +46,7 @@ struct phot_context {
     /* path.c */
     ph_path **paths;
     size_t path_count, path_buckets;
+    const ph_path *recent_paths[PH_RECENT_PATHS];
 
     ph_tree *free_trees;                       /* tree.c */
     ph_object *objects;                        /* object.c */

@@ -91,7 +91,14 @@ static uint32_t survey_operands(ph_call *call) {
     return levels;
 }
 
-static ph_value *run_contiguous(ph_call *call) {
+static bool all_contiguous(const ph_call *call) {
+    bool contiguous = true;
+    for (int i = 0; i < call->count; i++)
+        contiguous &= ph_is_contiguous(&call->in[i]->view);
+    return contiguous;
+}
+
+static ph_value *run_on_copies(ph_call *call) {
     ph_value **operands = call->in, *packed[FEW_OPERANDS] = {0};
     for (int i = 0; i < call->count; i++)
         packed[i] = ph_contiguous(operands[i]);
@@ -118,7 +125,7 @@ static phot_tensor dispatch(ph_call *call, const phot_tensor *in) {
         return phot_scope_return(scope, op->expand(call->attributes, in, call->count));
     }
 
-    ph_value *out = op->contiguous ? run_contiguous(call) : op->run(call);
+    ph_value *out = op->contiguous && !all_contiguous(call) ? run_on_copies(call) : op->run(call);
     if (op->kind == PH_CONSTANT || (out && !ph_is_float(out->view.dtype)))
         levels &= ctx->tracing_levels;
     if (out && levels && !ph_failed(ctx))

@@ -70,7 +70,7 @@ static const ph_path *intern(phot_context *ctx, const ph_path *parent, const cha
     return add(ctx, parent, name, length, hash);
 }
 
-const ph_path *ph_path_join(phot_context *ctx, const ph_path *parent, const char *relative) {
+static const ph_path *parse(phot_context *ctx, const ph_path *parent, const char *relative) {
     for (const char *name = relative; name && !ph_failed(ctx);) {
         uint64_t hash = parent ? parent->hash * 0x9e3779b97f4a7c15U : 0;
         size_t length = 0;
@@ -87,6 +87,17 @@ const ph_path *ph_path_join(phot_context *ctx, const ph_path *parent, const char
               "'%s' is not a path: it should be names joined by dots, with no '/'",
               relative ? relative : "");
     return NULL;
+}
+
+/* Layers ask for the same names every step, so the name's address is a good first guess. */
+const ph_path *ph_path_join(phot_context *ctx, const ph_path *parent, const char *relative) {
+    if (ph_failed(ctx))
+        return NULL;
+    uint64_t key = ((uintptr_t)parent * 31 + (uintptr_t)relative) * 0x9e3779b97f4a7c15U;
+    const ph_path **guess = &ctx->recent_paths[(key >> 48) % PH_RECENT_PATHS];
+    if (!*guess || !relative || (*guess)->parent != parent || strcmp((*guess)->name, relative) != 0)
+        *guess = parse(ctx, parent, relative);
+    return *guess;
 }
 
 const char *ph_path_below(const ph_path *path, const ph_path *prefix) {

@@ -106,7 +106,7 @@ static uint32_t take_slot(phot_context *ctx) {
     return ctx->slot_count++;
 }
 
-static phot_tensor handle_in(phot_context *ctx, ph_scope *scope, ph_value *value) {
+static inline phot_tensor handle_in(phot_context *ctx, ph_scope *scope, ph_value *value) {
     uint32_t index = value && !ph_failed(ctx) ? take_slot(ctx) : 0;
     if (!index) {
         ph_release(value);
@@ -130,21 +130,25 @@ phot_tensor phot_keep(phot_scope scope, phot_tensor x) {
     return handle_in(scope.ctx, outer, ph_hold(ph_value_in(scope.ctx, x, "keep")));
 }
 
-phot_tensor phot_scope_return(phot_scope scope, phot_tensor x) {
-    phot_tensor kept = phot_keep(scope, x);
-    phot_scope_end(scope);
-    return kept;
-}
-
-phot_tensor phot_scope_renew(phot_scope scope, phot_tensor x) {
+/* Empties the scope and those inside it, and gives x a handle in it, or in the one around it. */
+static phot_tensor empty_but_for(phot_scope scope, phot_tensor x, bool ending) {
     phot_context *ctx = scope.ctx;
     ph_scope *open = find_open(scope);
     if (!open)
         return ph_inert(ctx);
-    ph_value *value = phot_is_none(x) ? NULL : ph_hold(ph_value_in(ctx, x, "scope_renew"));
+    ph_value *value = x.id ? ph_hold(ph_value_in(ctx, x, "keep")) : NULL;
     end_scopes_inside(ctx, open);
     ph_belongings_release(ctx, &open->belongings);
-    return handle_in(ctx, open, value);
+    ctx->scope -= ending;
+    return handle_in(ctx, ctx->scope, value);
+}
+
+phot_tensor phot_scope_return(phot_scope scope, phot_tensor x) {
+    return empty_but_for(scope, x, true);
+}
+
+phot_tensor phot_scope_renew(phot_scope scope, phot_tensor x) {
+    return empty_but_for(scope, x, false);
 }
 
 /* The id is the number's bits inverted, so that only one NaN, which is avoided, means PHOT_NONE. */
@@ -162,7 +166,7 @@ double ph_number_of(phot_tensor x) {
     return number;
 }
 
-static void refuse_handle(phot_context *ctx, phot_tensor x, const char *who) {
+void ph_refuse_handle(phot_context *ctx, phot_tensor x, const char *who) {
     if (x.id == 0)
         phot_fail(ctx, PHOT_ERROR_ARGUMENT,
                   "%s: a tensor is missing: it is PHOT_NONE, or came from a call that failed", who);
@@ -178,25 +182,13 @@ static void refuse_handle(phot_context *ctx, phot_tensor x, const char *who) {
                   who);
 }
 
-ph_value *ph_value_in(phot_context *ctx, phot_tensor x, const char *who) {
-    if (ph_failed(ctx))
-        return NULL;
-    uint32_t index = (uint32_t)x.id;
-    if (x.ctx == ctx && index > 0 && index < ctx->slot_count &&
-        ctx->slots[index].generation == x.id >> 32)
-        return ctx->slots[index].value;
-    refuse_handle(ctx, x, who);
-    return NULL;
-}
-
 ph_value *ph_shaped(phot_tensor x, const char *who) {
     ph_value *value = ph_value_of(x, who);
     return value && value->kind == PH_TUPLE && !ph_require_array(value, who) ? NULL : value;
 }
 
-bool ph_require_array(ph_value *value, const char *who) {
+bool ph_make_array(ph_value *value, const char *who) {
     switch (value->kind) {
-    case PH_ARRAY: return true;
     case PH_NUMBER:
     case PH_ROWS: return ph_materialize(value);
     case PH_ONEHOT:
@@ -215,9 +207,4 @@ bool ph_require_array(ph_value *value, const char *who) {
                   "%s: a derivative rule read a value that its op did not keep", who);
         return false;
     }
-}
-
-ph_value *ph_array_in(phot_context *ctx, phot_tensor x, const char *who) {
-    ph_value *value = ph_value_in(ctx, x, who);
-    return value && ph_require_array(value, who) ? value : NULL;
 }

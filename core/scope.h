@@ -55,13 +55,35 @@ double ph_number_of(phot_tensor x);
  * error, in the name of the function `who`, if the handle is not what they take.
  */
 
+void ph_refuse_handle(phot_context *ctx, phot_tensor x, const char *who);
+
 /* Any value of `ctx`. */
-ph_value *ph_value_in(phot_context *ctx, phot_tensor x, const char *who);
+static inline ph_value *ph_value_in(phot_context *ctx, phot_tensor x, const char *who) {
+    if (ph_failed(ctx))
+        return NULL;
+    uint32_t index = (uint32_t)x.id;
+    if (x.ctx == ctx && index > 0 && index < ctx->slot_count &&
+        ctx->slots[index].generation == x.id >> 32)
+        return ctx->slots[index].value;
+    ph_refuse_handle(ctx, x, who);
+    return NULL;
+}
+
 /* Anything but a tuple: a value with a shape. */
 ph_value *ph_shaped(phot_tensor x, const char *who);
-/* An array of `ctx`, materialised if need be. */
-ph_value *ph_array_in(phot_context *ctx, phot_tensor x, const char *who);
-bool ph_require_array(ph_value *value, const char *who);
+
+bool ph_make_array(ph_value *value, const char *who);
+
+/* Whether the value is an array, or can be materialised as one. */
+static inline bool ph_require_array(ph_value *value, const char *who) {
+    return value->kind == PH_ARRAY || ph_make_array(value, who);
+}
+
+/* An array of `ctx`. */
+static inline ph_value *ph_array_in(phot_context *ctx, phot_tensor x, const char *who) {
+    ph_value *value = ph_value_in(ctx, x, who);
+    return value && ph_require_array(value, who) ? value : NULL;
+}
 
 static inline ph_value *ph_value_of(phot_tensor x, const char *who) {
     return ph_value_in(x.ctx, x, who);

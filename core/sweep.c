@@ -116,7 +116,7 @@ static bool is_intact(const ph_link *link) {
 }
 
 /* Moves the sweep to a node, and checks that what the node kept is still what it saw. */
-static bool enter(sweep *self, const ph_node *node) {
+static inline bool enter(sweep *self, const ph_node *node) {
     self->ctx->place = node->place;
     bool intact = is_intact(&node->out);
     for (int i = 0; i < node->count; i++)

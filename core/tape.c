@@ -129,7 +129,7 @@ static ph_value *watch(ph_tape *tape, ph_value *x) {
     return alias;
 }
 
-static void unwatch(const ph_tape *tape, ph_value *x) {
+static inline void unwatch(const ph_tape *tape, ph_value *x) {
     if (!x)
         return;
     x->tracked &= ~(1U << tape->level);

@@ -178,19 +178,17 @@ phot_tensor phot_tree_variables(const phot_tree *tree) {
 phot_tree *phot_tree_with_variables(const phot_tree *like, phot_tensor tuple) {
     const ph_tree *self = ph_tree_of(like);
     const ph_value *members = self ? ph_value_in(self->ctx, tuple, "tree_with_variables") : NULL;
-    if (!members)
+    ph_tree *result = members ? ph_tree_clone(self->ctx, self) : NULL;
+    if (!result)
         return NULL;
-    if (members->kind != PH_TUPLE || members->part_count != count_variables(self)) {
-        phot_fail(self->ctx, PHOT_ERROR_SHAPE, "a tree of %" PRId64 " variables cannot take %s",
-                  count_variables(self), ph_describe(members).text);
-        return NULL;
-    }
-    ph_tree *result = ph_tree_clone(self->ctx, self);
-    for (uint32_t i = 0, part = 0; result && i < self->count; i++) {
-        if (!ph_is_variable(self, i))
-            continue;
+    int64_t used = 0, available = members->kind == PH_TUPLE ? members->part_count : -1;
+    bool has_ties = false;
+    for (uint32_t i = 0; i < self->count; i++) {
         ph_leaf *leaf = &result->leaves[i];
-        ph_value *member = members->parts[part++];
+        has_ties |= leaf->source != i;
+        if (!ph_is_variable(self, i) || used++ >= available)
+            continue;
+        ph_value *member = members->parts[used - 1];
         if (!member || member->kind == PH_TUPLE) {
             phot_fail(self->ctx, PHOT_ERROR_ARGUMENT, "the variable '%s' cannot be %s",
                       leaf->path->text, ph_describe(member).text);
@@ -199,7 +197,10 @@ phot_tree *phot_tree_with_variables(const phot_tree *like, phot_tensor tuple) {
         ph_release(leaf->value);
         leaf->value = ph_hold(member);
     }
-    if (result)
+    if (used != available)
+        phot_fail(self->ctx, PHOT_ERROR_SHAPE, "a tree of %" PRId64 " variables cannot take %s",
+                  used, ph_describe(members).text);
+    if (has_ties)
         ph_tree_follow_ties(result);
     return ph_tree_handle(result);
 }

@@ -51,7 +51,7 @@ void ph_set_contiguous_strides(ph_view *view) {
 }
 
 /* Takes over the reference to `buffer`, which may be NULL after a failure. */
-static ph_value *array_over(ph_buffer *buffer, phot_dtype dtype, const phot_shape *shape) {
+static inline ph_value *array_over(ph_buffer *buffer, phot_dtype dtype, const phot_shape *shape) {
     if (!buffer)
         return NULL;
     ph_value *array = value_new(buffer->site->ctx, PH_ARRAY);
@@ -68,10 +68,21 @@ static ph_value *array_over(ph_buffer *buffer, phot_dtype dtype, const phot_shap
     return array;
 }
 
+/* The number of elements, or zero unless the shape is plainly valid and not empty. */
+static int64_t plain_count(const phot_shape *shape) {
+    int64_t count = (uint64_t)shape->rank <= PHOT_MAX_RANK;
+    for (int64_t axis = 0; count && axis < shape->rank; axis++)
+        count = (uint64_t)(shape->dims[axis] | count) >> 30 ? 0 : count * shape->dims[axis];
+    return count;
+}
+
 ph_value *ph_array_new(ph_site *site, phot_dtype dtype, const phot_shape *shape) {
-    if (!site || !ph_check_shape(site->ctx, shape, dtype))
+    if (!site)
         return NULL;
-    size_t bytes = (size_t)ph_shape_count(shape) * ph_dtype_size(dtype);
+    int64_t count = (unsigned)dtype < PH_DTYPE_COUNT ? plain_count(shape) : 0;
+    if (count == 0 && !ph_check_shape(site->ctx, shape, dtype))
+        return NULL;
+    size_t bytes = (size_t)(count ? count : ph_shape_count(shape)) * ph_dtype_size(dtype);
     return array_over(ph_buffer_new(site, bytes), dtype, shape);
 }
 
@@ -114,11 +125,6 @@ ph_value *ph_array_copy(const ph_value *array, phot_dtype dtype) {
         return NULL;
     ph_copy_args args = {.out = &copy->view, .in = &array->view};
     return ph_keep_if(PH_LAUNCH(array->site, copy, &args, "copy"), copy);
-}
-
-ph_value *ph_contiguous(ph_value *array) {
-    return ph_is_contiguous(&array->view) ? ph_hold(array)
-                                          : ph_array_copy(array, array->view.dtype);
 }
 
 /* Both are contiguous, and at least one is on the host. */

@@ -42,8 +42,7 @@ ph_value *ph_array_borrow(phot_context *ctx, void *data, phot_dtype dtype, const
 ph_value *ph_array_alias(const ph_value *array);
 /* A contiguous copy, converted. */
 ph_value *ph_array_copy(const ph_value *array, phot_dtype dtype);
-/* The array itself if it is contiguous, or else a copy. */
-ph_value *ph_contiguous(ph_value *array);
+
 /* A copy on another site, which may be another context's. */
 ph_value *ph_array_transfer(ph_value *array, ph_site *site);
 ph_value *ph_number_new(phot_context *ctx, double number);
@@ -72,6 +71,12 @@ static inline ph_value *ph_hold(ph_value *value) {
     if (value)
         value->holds++;
     return value;
+}
+
+/* The array itself, held, if it is contiguous, or else a copy. */
+static inline ph_value *ph_contiguous(ph_value *array) {
+    return ph_is_contiguous(&array->view) ? ph_hold(array)
+                                          : ph_array_copy(array, array->view.dtype);
 }
 
 static inline void ph_release(ph_value *value) {

@@ -22,16 +22,18 @@ def run(*command: str) -> Result:
 
 
 def measure(name: str, options: argparse.Namespace) -> dict[str, Result]:
-    """Phot first, and then each peer straight after."""
-    bench = [options.bench, "--device", options.device, "--seconds", options.seconds, name]
-    results = {"Phot": run(*bench)}
+    """Everyone takes turns, so that a slow spell of the machine does not fall on one alone."""
+    commands = {
+        "Phot": [options.bench, "--device", options.device, "--seconds", options.seconds, name]
+    }
     for peer in options.peers.split(","):
         if peer == "torch-compile" and name == "pinn":
             continue  # it cannot differentiate a backward pass
         framework, *mode = peer.split("-")
         script = str(Path(__file__).with_name(f"with_{framework}.py"))
-        results[peer] = run(sys.executable, script, name, options.device, options.seconds, *mode)
-    return results
+        commands[peer] = [sys.executable, script, name, options.device, options.seconds, *mode]
+    turns = [{who: run(*line) for who, line in commands.items()} for _ in range(options.turns)]
+    return {who: min((t[who] for t in turns), key=lambda r: r["step_us"]) for who in commands}
 
 
 def cells(name: str, results: dict[str, Result], peak: float | None) -> list[str]:
@@ -66,6 +68,9 @@ def main() -> None:
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", default="1.5", help="timed seconds for each entry")
+    parser.add_argument(
+        "--turns", type=int, default=2, help="runs of each, of which the best counts"
+    )
     options = parser.parse_intermixed_args()
     if unknown := {*options.workloads} - {*NAMES} | {*options.peers.split(",")} - {*PEERS}:
         parser.error(f"there is no workload or peer called {', '.join(unknown)}")

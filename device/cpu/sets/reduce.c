@@ -54,6 +54,8 @@ static void reduce_strip(ph_reducer reducer, const ph_real *in, int64_t rows, in
         merge(reducer, out, &second);
     } else if (reducer == PH_SUM && columns == STRIP) {
         reduce_leaf(PH_SUM, in, rows, STRIP, stride, out);
+    } else if (reducer == PH_SUM && columns == PH_LANES) {
+        reduce_leaf(PH_SUM, in, rows, PH_LANES, stride, out);
     } else if (reducer == PH_SUM) {
         reduce_leaf(PH_SUM, in, rows, columns, stride, out);
     } else {
