@@ -1,7 +1,8 @@
 #include "device/cpu/sets/tile.h"
 
-/* One row alone needs more vectors than a panel has, to keep the multipliers busy. */
-enum { WIDE = 8 };
+/* To keep the multipliers busy, one row needs more vectors than a panel has, and one vector more
+ * rows than a strip has. */
+enum { WIDE = 8, TALL = 8 };
 
 /* A tile's shape, which is constant in each kernel. If `ragged`, its last vector is partial. */
 typedef struct shape {
@@ -16,8 +17,8 @@ PH_INLINE ph_vec load_vector(shape tile, const ph_real *row, int64_t v, int64_t 
 }
 
 /* sums[r][v] += a[r] b[v], along the whole depth. */
-PH_INLINE void multiply(shape tile, const ph_tiles *t, const ph_real *const a[PH_STRIP],
-                        const ph_real *b, int64_t last_lanes, ph_vec sums[PH_STRIP][WIDE]) {
+PH_INLINE void multiply(shape tile, const ph_tiles *t, const ph_real *const a[TALL],
+                        const ph_real *b, int64_t last_lanes, ph_vec sums[TALL][WIDE]) {
     const int64_t a_step = t->a_step, b_step = t->b_step;
     int64_t run = 0;
     do {
@@ -41,7 +42,7 @@ PH_INLINE void multiply(shape tile, const ph_tiles *t, const ph_real *const a[PH
 }
 
 PH_INLINE void start_sums(shape tile, const ph_real *bias, int64_t last_lanes,
-                          ph_vec sums[PH_STRIP][WIDE]) {
+                          ph_vec sums[TALL][WIDE]) {
     PH_UNROLL
     for (int v = 0; v < tile.vectors; v++) {
         ph_vec start = bias ? load_vector(tile, bias, v, last_lanes) : ph_vec_splat(0);
@@ -52,7 +53,7 @@ PH_INLINE void start_sums(shape tile, const ph_real *bias, int64_t last_lanes,
 }
 
 PH_INLINE void finish_sums(shape tile, const ph_tiles *t, ph_real *c, int64_t last_lanes,
-                           ph_vec sums[PH_STRIP][WIDE]) {
+                           ph_vec sums[TALL][WIDE]) {
     const int64_t stride = t->c_stride;
     const ph_vec lowest = ph_vec_constant(t->relu ? 0 : -INFINITY);
     if (t->accumulate) {
@@ -82,13 +83,15 @@ PH_INLINE void cover(shape tile, const ph_tiles *t, ph_range rows, ph_range colu
     const int64_t b_next = tile.vectors == WIDE ? width : t->b_panel;
     const ph_real *first_panel = t->b + columns.begin / PH_PANEL * t->b_panel;
     int64_t strip = rows.begin / PH_STRIP * t->a_strip + rows.begin % PH_STRIP * t->a_row;
-    for (int64_t row = rows.begin; row < rows.end; row += tile.rows, strip += t->a_strip) {
-        const ph_real *a[PH_STRIP], *b = first_panel;
+    const int64_t a_next = tile.rows == TALL ? TALL * t->a_row : t->a_strip;
+    for (int64_t row = rows.begin; row < rows.end; row += tile.rows, strip += a_next) {
+        const ph_real *a[TALL], *b = first_panel;
         PH_UNROLL
         for (int r = 0; r < tile.rows; r++)
-            a[r] = t->a + (t->row_offsets ? t->row_offsets[row + r] : strip + r * t->a_row);
+            a[r] = t->a + (tile.rows != TALL && t->row_offsets ? t->row_offsets[row + r]
+                                                               : strip + r * t->a_row);
         for (int64_t column = columns.begin; column < columns.end; column += width, b += b_next) {
-            ph_vec sums[PH_STRIP][WIDE];
+            ph_vec sums[TALL][WIDE];
             start_sums(tile, t->bias ? t->bias + column : NULL, last_lanes, sums);
             multiply(tile, t, a, b, last_lanes, sums);
             finish_sums(tile, t, t->c + row * t->c_stride + column, last_lanes, sums);
@@ -114,6 +117,8 @@ typedef void kernel(const ph_tiles *tiles, ph_range rows, ph_range columns);
 
 SHAPES(DEFINE)
 DEFINE(1, WIDE, 0)
+DEFINE(TALL, 1, 0)
+DEFINE(TALL, 1, 1)
 
 /* The kernels of heights 6, 4, 2 and 1 for a panel of this many columns. */
 static kernel *const *kernels_for(int64_t columns) {
@@ -139,7 +144,22 @@ PH_INLINE void cover_columns(const ph_tiles *t, kernel *const *kernels, ph_range
         kernels[3](t, (ph_range){t->m - 1, t->m}, columns);
 }
 
+/* For a result at most one vector wide, from evenly spaced rows. */
+static void cover_narrow(const ph_tiles *t) {
+    int64_t rest = t->m % TALL, row = t->m - rest;
+    ph_range columns = {0, t->n};
+    (t->n < PH_LANES ? tile_TALL_1_1 : tile_TALL_1_0)(t, (ph_range){0, row}, columns);
+    if (rest >= 2)
+        kernels_for(t->n)[3 - rest / 2](t, (ph_range){row, row + (rest & 6)}, columns);
+    if (rest & 1)
+        kernels_for(t->n)[3](t, (ph_range){t->m - 1, t->m}, columns);
+}
+
 void ph_run_tiles(const ph_tiles *t) {
+    if (t->n > 0 && t->n <= PH_LANES && !t->row_offsets && t->a_strip == PH_STRIP * t->a_row) {
+        cover_narrow(t);
+        return;
+    }
     int64_t done = 0, whole = t->n - t->n % PH_PANEL;
     if (t->m == 1 && t->b_panel == PH_PANEL) {
         done = t->n - t->n % ((int64_t)WIDE * PH_LANES);
