@@ -140,7 +140,7 @@ static int64_t plan(const ph_cpu *cpu, backward *pass) {
     const ph_dense_args *layer = &args->forward;
     int products = layer->hot || layer->in == 0 ? 0 : (args->dx != NULL) + (args->dweight != NULL);
     double slopes = 0.15 * (double)layer->rows * (double)layer->out;
-    double all = slopes + products * ph_gemm_nanoseconds(layer->rows, layer->out, layer->in);
+    double all = slopes + products * ph_gemm_weight(layer->rows, layer->out, layer->in);
     int64_t tasks = ph_min(ph_task_count(cpu, all), cpu->threads);
     /* One thread adds the partial weights, which is cheap only if a task has many rows. */
     pass->whole = products > 0 && (tasks == 1 || (tasks - 1) * layer->in * layer->out <= 4096 ||

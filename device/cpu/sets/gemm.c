@@ -279,7 +279,7 @@ static grid squarest_grid(const ph_gemm *g, int64_t count) {
 
 void ph_gemm_parallel(const ph_gemm *g, ph_cpu *cpu) {
     enum { LEAST_CELL = 256 * 256 }; /* below this, finer balancing costs more than it saves */
-    int64_t tasks = ph_task_count(cpu, ph_gemm_nanoseconds(g->m, g->n, g->k));
+    int64_t tasks = ph_task_count(cpu, ph_gemm_weight(g->m, g->n, g->k));
     if (tasks == 1 || g->k == 0) {
         ph_gemm_run(g, cpu->workers);
         return;

@@ -70,4 +70,13 @@ static inline double ph_gemm_nanoseconds(int64_t m, int64_t n, int64_t k) {
     return (double)m * (double)(n + 2) * (double)(k + 4) * (0.17 / PH_LANES);
 }
 
+/*
+ * The same, for deciding whether to share a product out. A thin one is cheap, but its rows are in
+ * the caches of the threads that made them, and one thread alone would have to fetch them all.
+ */
+static inline double ph_gemm_weight(int64_t m, int64_t n, int64_t k) {
+    double product = ph_gemm_nanoseconds(m, n, k), fetching = 0.4 * (double)m * (double)(n + k);
+    return product > fetching ? product : fetching;
+}
+
 #endif
