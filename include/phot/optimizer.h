@@ -73,7 +73,7 @@ typedef struct phot_adam_options {
     double lr, beta1, beta2, eps, weight_decay;
     bool decoupled;
     /**
-     * Where a table's gradient comes from one lookup (a one-hot input or an embedding), updates
+     * Where a table's gradient comes from lookups (a one-hot input or an embedding), updates
      * only the rows that the batch touched. Reading such a gradient as a tensor makes it dense.
      */
     bool lazy;
